@@ -15,6 +15,8 @@ configure_kernel() {
 	shift 2
 	sed -E 's/^# (CONFIG_\w+) is not set/\1=n/' "$@" | grep ^CONFIG | tac | sort -t = -k 1,1 -su \
 		>"$obj/wanted.config"
+	# The base and the earlier patches do not offer this one.
+	grep -q HAVE_PERF_COREDUMP "$src/arch/x86/Kconfig" || sed -i /PERF_COREDUMP/d "$obj/wanted.config"
 	cmp -s "$obj"/{wanted,merged}.config && return
 	kbuild "$src" "$obj" tinyconfig
 	(cd "$obj" && "$src/scripts/kconfig/merge_config.sh" -m .config wanted.config)
