@@ -8,7 +8,8 @@
  * struct perf_offcpu_task - a task's current or last time off CPU
  * @left:	when it left the CPU
  * @woken:	when it was woken, or 0 if it has not been since @left
- * @short_time:	adds up the waits that were too short for a sample of their own
+ * @short_time:	adds up the waits that were too short for a sample of their own,
+ *		for the events without CAP_PERFMON and for those with it
  * @state:	the enum perf_offcpu_state that it was woken from
  * @waker:	the enum perf_offcpu_waker that did it
  *
@@ -17,7 +18,7 @@
 struct perf_offcpu_task {
 	u64	left;
 	u64	woken;
-	u64	short_time;
+	u64	short_time[2];
 	u8	state;
 	u8	waker;
 };

@@ -39,8 +39,10 @@
  * several periods at once, the bound holds for the longest; for the others the
  * total of the short waits is an unbiased estimate.
  *
- * Samples are taken with interrupts disabled, and are not throttled. So one
+ * Samples are taken with interrupts disabled. So they are throttled, and one
  * wait is sampled by 16 events at most; for any others it counts as lost.
+ * Events that were opened with CAP_PERFMON have a sum and 16 samples of their
+ * own, so that a task cannot hide from them behind its own events.
  */
 
 /**
@@ -57,8 +59,7 @@
  * dumpable tasks that have no other user and group ids than the waker.
  *
  * These samples are taken under the sleeper's pi_lock. So a stack dump must be
- * deferred, and one wakeup is sampled by 16 events at most; for any others it
- * counts as lost.
+ * deferred. They are throttled, and limited in number, like those of a wait.
  */
 
 DEFINE_STATIC_KEY_FALSE(perf_offcpu_key);
@@ -206,22 +207,32 @@ static struct pt_regs *event_regs(struct perf_event *event, struct pt_regs *kern
 	return event->attr.exclude_user ? NULL : perf_task_user_regs(current);
 }
 
-/* @nr counts the samples of this wait or wakeup from 1. */
-static noinline void take_sample(struct perf_event *event, unsigned int nr, struct pt_regs *regs,
+static bool is_capable(struct perf_event *event)
+{
+	return (event->parent ?: event)->capable;
+}
+
+/* @nr counts the samples of this wait or wakeup, by is_capable(). */
+static noinline void take_sample(struct perf_event *event, unsigned int nr[2], struct pt_regs *regs,
 				 u64 period, void *raw_data, u32 raw_size)
 {
 	struct perf_raw_record raw = { .frag = { .size = raw_size, .data = raw_data } };
-	int rctx = nr <= MAX_SAMPLES ? perf_swevent_get_recursion_context() : -1;
 	struct perf_sample_data data;
+	u64 start;
+	int rctx;
 
+	rctx = ++nr[is_capable(event)] <= MAX_SAMPLES ? perf_swevent_get_recursion_context() : -1;
 	if (rctx < 0) {
 		atomic64_inc(&(event->parent ?: event)->lost_samples);
 		return;
 	}
 
-	perf_sample_data_init(&data, 0, period);
-	perf_sample_save_raw_data(&data, event, &raw);
-	perf_event_overflow_unthrottled(event, &data, regs);
+	start = local_clock();
+	if (!perf_throttle_check(event, start)) {
+		perf_sample_data_init(&data, 0, period);
+		perf_sample_save_raw_data(&data, event, &raw);
+		perf_event_overflow_charged(event, start, &data, regs);
+	}
 	perf_swevent_put_recursion_context(rctx);
 }
 
@@ -242,7 +253,7 @@ static bool is_own_task(struct task_struct *p)
 void __perf_offcpu_waking(struct task_struct *p)
 {
 	struct offcpu_cpu *cpu = this_cpu_ptr(&offcpu_cpu);
-	unsigned int nr_samples = 0;
+	unsigned int nr_samples[2] = {};
 	struct perf_event *event;
 	u64 now, id;
 
@@ -279,23 +290,24 @@ void __perf_offcpu_waking(struct task_struct *p)
 			continue;
 
 		wait = measure(p, event->hw.offcpu_since, now);
-		weigh(&wait, event->hw.sample_period, READ_ONCE(p->perf_offcpu.short_time));
+		weigh(&wait, event->hw.sample_period,
+		      READ_ONCE(p->perf_offcpu.short_time[is_capable(event)]));
 		if (!wait.blocked)
 			continue;
 
 		id = wake_id(p);
-		take_sample(event, ++nr_samples, regs, 1, &id, sizeof(id));
+		take_sample(event, nr_samples, regs, 1, &id, sizeof(id));
 	}
 }
 
 void __perf_offcpu_sched_in(void)
 {
 	struct perf_offcpu_task *task = &current->perf_offcpu;
-	u64 now, sum = task->short_time, added = 0;
-	unsigned int nr_samples = 0;
+	unsigned int nr_samples[2] = {};
+	bool sampled[2] = {};
+	u64 now, added[2] = {};
 	struct perf_event *event;
 	struct offcpu_cpu *cpu;
-	bool sampled = false;
 
 	if (is_idle_task(current))
 		return;
@@ -309,6 +321,8 @@ void __perf_offcpu_sched_in(void)
 
 	hlist_for_each_entry(event, &cpu->time_events, hlist_entry) {
 		struct pt_regs *regs = event_regs(event, &cpu->regs);
+		bool capable = is_capable(event);
+		u64 sum = task->short_time[capable];
 		struct perf_offcpu_wait wait;
 
 		if (!regs)
@@ -319,22 +333,27 @@ void __perf_offcpu_sched_in(void)
 		if (!is_sampling_event(event))
 			continue;
 
-		sampled = true;
-		added = max(added, weigh(&wait, event->hw.sample_period, sum) - sum);
+		sampled[capable] = true;
+		sum = weigh(&wait, event->hw.sample_period, sum) - sum;
+		added[capable] = max(added[capable], sum);
 		if (wait.blocked || wait.runnable) {
 			describe(&wait, current);
-			take_sample(event, ++nr_samples, regs, wait.blocked + wait.runnable,
+			take_sample(event, nr_samples, regs, wait.blocked + wait.runnable,
 				    &wait, sizeof(wait));
 		}
 	}
 
 	/* The sum of a task that nothing samples must not rest just short of a period. */
-	WRITE_ONCE(task->short_time, sum + (sampled ? added : now - task->left));
+	for (int i = 0; i < ARRAY_SIZE(task->short_time); i++)
+		WRITE_ONCE(task->short_time[i],
+			   task->short_time[i] + (sampled[i] ? added[i] : now - task->left));
 }
 
 void perf_offcpu_fork(struct task_struct *child)
 {
-	child->perf_offcpu = (struct perf_offcpu_task){ .short_time = hash_32(child->pid, 32) };
+	u32 start = hash_32(child->pid, 32);
+
+	child->perf_offcpu = (struct perf_offcpu_task){ .short_time = { start, start } };
 
 	/* Its first wait is for a CPU. */
 	perf_offcpu_sched_out(child);
@@ -399,6 +418,7 @@ static int offcpu_event_init(struct perf_event *event)
 	get_random_sleepable_once(&wake_id_key, sizeof(wake_id_key));
 	static_branch_inc(&perf_offcpu_key);
 	event->destroy = offcpu_event_destroy;
+	event->capable = perfmon_capable();
 	event->hw.offcpu_since = local_clock();
 	return 0;
 }

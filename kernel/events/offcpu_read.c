@@ -430,7 +430,8 @@ static int read_task(struct snapshot *snap, struct task_struct *p, struct output
 	if (!down_read_trylock(&p->signal->exec_update_lock))
 		return -EAGAIN;
 
-	if (perfmon_capable() || ptrace_may_access(p, PTRACE_MODE_ATTACH_REALCREDS))
+	if (perfmon_capable() ||
+	    ptrace_may_access(p, PTRACE_MODE_ATTACH_REALCREDS | PTRACE_MODE_NOAUDIT))
 		ret = task_call_func(p, take_snapshot, snap);
 	if (!ret && snap->request->abi && snap->request->stack_size)
 		mm = get_task_mm(p);

@@ -3,6 +3,7 @@
  * Samples of the task that a tracepoint is about: attr.target_task.
  */
 #include <linux/cgroup.h>
+#include <linux/sched/clock.h>
 #include <linux/trace_events.h>
 #include <linux/unwind_deferred.h>
 
@@ -145,7 +146,7 @@ static void prepare_sample(struct perf_event *event, struct task_struct *task,
 	data->sample_flags |= type & (PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN |
 				      PERF_SAMPLE_REGS_USER);
 
-	/* If it is held, perf_ustack_request() asks the target. */
+	/* If it is held, perf_ustack_output_key() asks the target. */
 	if ((type & PERF_SAMPLE_STACK_USER) && !held) {
 		data->stack_user_size = 0;
 		data->dyn_size += sizeof(u64);
@@ -153,7 +154,7 @@ static void prepare_sample(struct perf_event *event, struct task_struct *task,
 	}
 }
 
-/* Unlike perf_swevent_event(), take one sample at most: an inactive event cannot be throttled. */
+/* Unlike perf_swevent_event(), take one sample at most: an inactive event cannot be stopped. */
 static bool period_is_over(struct perf_event *event, u64 count, struct perf_sample_data *data)
 {
 	if (event->attr.sample_type & PERF_SAMPLE_PERIOD) {
@@ -183,6 +184,7 @@ void perf_target_event(struct perf_event *event, struct task_struct *task, u64 c
 {
 	/* An inherited event writes through its parent, which is bound to the same CPU. */
 	struct perf_event *writer = event->parent ?: event;
+	u64 start;
 
 	guard(irqsave)();
 
@@ -196,10 +198,13 @@ void perf_target_event(struct perf_event *event, struct task_struct *task, u64 c
 
 	guard(rcu)();
 
-	if (task != current)
-		prepare_sample(event, task, data);
-
+	/* A record of the throttle must not name the running task either. */
 	writer->hw.tp_task = task;
-	perf_event_overflow_unthrottled(event, data, regs);
+	start = local_clock();
+	if (!perf_throttle_check(event, start)) {
+		if (task != current)
+			prepare_sample(event, task, data);
+		perf_event_overflow_charged(event, start, data, regs);
+	}
 	writer->hw.tp_task = NULL;
 }

@@ -36,12 +36,33 @@ static inline unsigned int perf_ustack_nr_lines(const struct perf_stack_chunk *c
 }
 
 /* ustack_read.c */
-unsigned long perf_ustack_read(void *buf, unsigned long addr, unsigned long size);
-unsigned long perf_ustack_next_page(unsigned long addr, unsigned long end);
+
+/**
+ * struct ustack_reader - how a dump reads the memory of current
+ * @present_only: in: bring no page in
+ * @blocked: out: something was left out, since it could not be had without waiting
+ */
+struct ustack_reader {
+	bool	present_only;
+	bool	blocked;
+};
+
+bool perf_ustack_mapping(unsigned long addr, struct ustack_range *range);
+unsigned long perf_ustack_read(struct ustack_reader *reader, void *buf, unsigned long addr,
+			       unsigned long size);
+unsigned long perf_ustack_next_page(struct ustack_reader *reader, unsigned long addr,
+				    unsigned long end);
+
+/* ustack_access.c */
+bool perf_ustack_restricted(struct perf_event *event);
+
+/* ustack_request.c */
+u32 perf_ustack_recorder(bool capable);
+u16 perf_ustack_key_size(struct perf_event *event, u32 header_size);
+void perf_ustack_output_key(struct perf_output_handle *handle);
 
 /* ustack_defer.c */
-u16 perf_ustack_request(struct perf_event *event, struct perf_sample_data *data, u32 header_size);
-void perf_ustack_output_key(struct perf_output_handle *handle, struct perf_sample_data *data);
+void perf_ustack_dump(u32 recorder, const struct perf_stack_key *key);
 
 /* ustack_dict.c */
 struct ustack_delta {
@@ -59,7 +80,8 @@ void perf_ustack_delta_output(struct perf_output_handle *handle, struct ustack_d
 #ifdef CONFIG_UNWIND_USER
 
 int perf_ustack_check_deferred(const struct perf_event_attr *attr);
-void perf_ustack_init_event(struct perf_event *event);
+void perf_ustack_open(struct perf_event *event, struct task_struct *task);
+void perf_ustack_init_task(struct task_struct *child);
 void perf_ustack_init(void);
 int perf_ustack_dict_set(struct perf_event *event, unsigned long size);
 void perf_ustack_dict_release(struct perf_buffer *rb);
@@ -77,7 +99,8 @@ static inline int perf_ustack_dict_set(struct perf_event *event, unsigned long s
 }
 
 static inline void perf_ustack_dict_release(struct perf_buffer *rb) { }
-static inline void perf_ustack_init_event(struct perf_event *event) { }
+static inline void perf_ustack_open(struct perf_event *event, struct task_struct *task) { }
+static inline void perf_ustack_init_task(struct task_struct *child) { }
 static inline void perf_ustack_init(void) { }
 
 #endif /* CONFIG_UNWIND_USER */

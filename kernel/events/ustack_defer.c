@@ -2,16 +2,14 @@
 /*
  * User stack dumps that are taken on the way back to user space.
  */
-#include <linux/hash.h>
 #include <linux/perf_event.h>
 #include <linux/ptrace.h>
+#include <linux/sched/clock.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
-#include <linux/unwind_deferred.h>
 
 #include "internal.h"
-#include "target.h"
 #include "ustack.h"
 
 /**
@@ -35,26 +33,21 @@
  * ring of the CPU that the task is on by then, so the records of one dump may
  * be spread over several rings.
  *
- * A task that was sampled by one CPU's event may well return on another, and
- * nothing ties those events together but the process that opened them. So a
- * dump goes to every enabled defer_stack event of that process that can see
- * the task, once for each ring. It may go to such events of other processes
- * too; they see records whose key no sample of theirs has.
- *
- * Events with other size limits get a dump of their own. An entry has 16 at
- * most, for the smallest limits. Events that have the same limits and share a
- * ring get one record, with the sample_regs_user of one of them.
+ * Events of a recorder that have other size limits, or of which only some are
+ * restricted, get a dump of their own. An entry has 16 at most for a recorder,
+ * for the smallest limits; the others count as lost. Events that have the same
+ * limits and share a ring get one record, with the sample_regs_user of one of
+ * them.
  */
 
 enum {
 	USTACK_RED_ZONE		= 128,
-	/* Recorders are told apart by a hash of this many bits. */
-	USTACK_RECORDER_BITS	= 3,
 	/* Bounds the work for one entry, which a task that exits cannot be killed out of. */
 	USTACK_MAX_DUMPS	= 16,
 };
 
-static struct unwind_work recorders[1 << USTACK_RECORDER_BITS] __read_mostly;
+/* In event_limits(), above the two sizes. */
+#define LIMIT_RESTRICTED	BIT_ULL(48)
 
 /* Numbers the chunks, so that events that share a ring write each only once. */
 static DEFINE_PER_CPU(u64, chunk_count);
@@ -62,17 +55,23 @@ static DEFINE_PER_CPU(u64, chunk_count);
 struct ustack_dump {
 	struct perf_stack_chunk	chunk;
 	struct pt_regs		*regs;
-	unsigned int		recorder;
+	u32			recorder;
+	struct ustack_reader	reader;
 
 	/* The events being served have these limits; see event_limits(). */
 	u64			limits;
 	u64			next_limits;
+	u64			last_limits;
 	unsigned long		chunk_size;
 
 	/* The chunk's lines, and what became of it. */
 	void			*lines;
 	u64			stamp;
 	bool			written;
+
+	/* Since when the task has worked unpaid, and its context switches by then. */
+	u64			since;
+	unsigned long		switches;
 };
 
 int perf_ustack_check_deferred(const struct perf_event_attr *attr)
@@ -90,71 +89,14 @@ int perf_ustack_check_deferred(const struct perf_event_attr *attr)
 	return 0;
 }
 
-void perf_ustack_init_event(struct perf_event *event)
-{
-	event->stack_recorder = event->parent ? event->parent->stack_recorder :
-				hash_32(current->tgid, USTACK_RECORDER_BITS);
-}
-
-/**
- * perf_ustack_request - Ask for a dump on behalf of a sample
- * @event: the event, which has attr.defer_stack
- * @data: the sample
- * @header_size: the size of the sample's other fields
- *
- * Context: Any, including NMI.
- * Return: the size of the key that the sample is to hold, or 0 if there will
- * be no dump.
- */
-u16 perf_ustack_request(struct perf_event *event, struct perf_sample_data *data, u32 header_size)
-{
-	struct task_struct *target = READ_ONCE(event->ctx->task);
-	struct task_struct *task = perf_sample_task(event);
-
-	if (!is_user_task(task) || !READ_ONCE(task->perf_ustack_top) ||
-	    (target && target != task))
-		return 0;
-
-	if (header_size + sizeof(struct perf_stack_key) + 2 * sizeof(u64) > U16_MAX)
-		return 0;
-
-	if (unwind_deferred_request_task(task, &recorders[event->stack_recorder],
-					 &data->stack_user_cookie) < 0)
-		return 0;
-
-	return sizeof(struct perf_stack_key);
-}
-
-static struct perf_stack_key make_key(struct task_struct *task, u64 cookie)
-{
-	struct pt_regs *regs = task_pt_regs(task);
-
-	return (struct perf_stack_key){
-		.cookie	= cookie,
-		.ip	= instruction_pointer(regs),
-		.sp	= user_stack_pointer(regs),
-	};
-}
-
-void perf_ustack_output_key(struct perf_output_handle *handle, struct perf_sample_data *data)
-{
-	struct task_struct *task = perf_sample_task(handle->event);
-	struct {
-		u64			size;
-		struct perf_stack_key	key;
-		u64			dyn_size;
-	} field = { sizeof(field.key), make_key(task, data->stack_user_cookie), 0 };
-
-	perf_output_put(handle, field);
-}
-
-/* An event's two size limits as one number, or 0 if the dump is not for it. */
+/* An event's limits as one number, or 0 if the dump is not for it. */
 static u64 event_limits(struct perf_event *event, struct ustack_dump *dump)
 {
-	if (!event->attr.defer_stack || event->stack_recorder != dump->recorder)
+	if (!event->attr.defer_stack || (event->parent ?: event)->stack_recorder != dump->recorder)
 		return 0;
 
-	return (u64)event->attr.sample_stack_foreign << 32 | event->attr.sample_stack_user;
+	return (perf_ustack_restricted(event) ? LIMIT_RESTRICTED : 0) |
+	       (u64)event->attr.sample_stack_foreign << 32 | event->attr.sample_stack_user;
 }
 
 static struct perf_buffer *event_ring(struct perf_event *event)
@@ -181,6 +123,7 @@ static void output_chunk(struct perf_event *event, void *data)
 	struct perf_stack_chunk chunk = dump->chunk;
 	unsigned int lines_size = perf_ustack_nr_lines(&chunk) * PERF_STACK_LINE;
 	u64 mask = event->attr.sample_regs_user;
+	u16 misc = PERF_RECORD_MISC_USER;
 	struct perf_output_handle handle;
 	struct perf_event_header header;
 	struct perf_sample_data sample;
@@ -207,11 +150,12 @@ static void output_chunk(struct perf_event *event, void *data)
 	}
 	if (!chunk.index)
 		size += (2 + hweight64(mask)) * sizeof(u64);
+	if (dump->limits & LIMIT_RESTRICTED)
+		misc |= PERF_RECORD_MISC_STACK_RESTRICTED;
 
-	perf_event_header__init(&header, &sample, PERF_RECORD_STACK_DEFERRED,
-				PERF_RECORD_MISC_USER, size, event);
+	perf_event_header__init(&header, &sample, PERF_RECORD_STACK_DEFERRED, misc, size, event);
 	if (perf_output_begin(&handle, &sample, event, header.size))
-		return;
+		goto charge;
 
 	perf_output_put(&handle, header);
 	perf_output_put(&handle, chunk);
@@ -227,6 +171,19 @@ static void output_chunk(struct perf_event *event, void *data)
 	perf_output_end(&handle);
 
 	dump->written = true;
+charge:
+	dump->since = perf_throttle_charge(event, dump->since, 0);
+}
+
+/* The time for which other tasks ran is not the dump's. */
+static void skip_time_off_cpu(struct ustack_dump *dump)
+{
+	unsigned long switches = current->nvcsw + current->nivcsw;
+
+	if (!dump->since || dump->switches != switches) {
+		dump->since = local_clock();
+		dump->switches = switches;
+	}
 }
 
 /* Return: whether any ring took the chunk. */
@@ -238,6 +195,7 @@ static bool write_chunk(struct ustack_dump *dump, unsigned long addr, u16 size, 
 	dump->written = false;
 
 	scoped_guard(preempt) {
+		skip_time_off_cpu(dump);
 		dump->stamp = __this_cpu_inc_return(chunk_count) * nr_cpu_ids + smp_processor_id();
 		perf_iterate_sb(output_chunk, dump, NULL);
 	}
@@ -248,12 +206,13 @@ static bool write_chunk(struct ustack_dump *dump, unsigned long addr, u16 size, 
 }
 
 /* Read into whole lines, which show nothing beyond what was asked for. */
-static unsigned long read_lines(void *lines, unsigned long addr, unsigned long size)
+static unsigned long read_lines(struct ustack_dump *dump, unsigned long addr, unsigned long size)
 {
 	unsigned long head = addr % PERF_STACK_LINE;
+	void *lines = dump->lines;
 
 	memset(lines, 0, head);
-	size = perf_ustack_read(lines + head, addr, size);
+	size = perf_ustack_read(&dump->reader, lines + head, addr, size);
 	memset(lines + head + size, 0, -(head + size) % PERF_STACK_LINE);
 	return size;
 }
@@ -268,10 +227,13 @@ static bool write_range(struct ustack_dump *dump, struct ustack_range range, u16
 	unsigned long budget = lower_32_bits(dump->limits);
 	unsigned long addr = range.start;
 
+	if (dump->limits & LIMIT_RESTRICTED)
+		budget = min(budget, PERF_STACK_RESTRICTED_SIZE);
+
 	while (addr < range.end && budget) {
 		unsigned long want = min3(range.end - addr, budget,
 					  dump->chunk_size - addr % PERF_STACK_LINE);
-		unsigned long size = read_lines(dump->lines, addr, want);
+		unsigned long size = read_lines(dump, addr, want);
 
 		budget -= size;
 		if (addr + size == range.end)
@@ -284,10 +246,13 @@ static bool write_range(struct ustack_dump *dump, struct ustack_range range, u16
 
 		addr += size;
 		if (size < want) {
-			addr = perf_ustack_next_page(addr, range.end);
+			if (dump->limits & LIMIT_RESTRICTED)
+				break;
+			addr = perf_ustack_next_page(&dump->reader, PAGE_ALIGN(addr + 1),
+						     range.end);
 
 			/* A task that is being killed cannot tell a hole from a page in swap. */
-			if (fatal_signal_pending(current))
+			if (dump->reader.blocked || fatal_signal_pending(current))
 				return false;
 		}
 		cond_resched();
@@ -307,12 +272,18 @@ static bool find_ranges(struct ustack_dump *dump, struct ustack_range *live,
 	bool foreign = !perf_ustack_find(sp, live);
 
 	if (foreign) {
-		unsigned long limit = (unsigned long)upper_32_bits(dump->limits) * SZ_1K;
+		unsigned long limit = lower_16_bits(upper_32_bits(dump->limits)) * SZ_1K;
 
-		if (limit && perf_ustack_find_vma(sp, live))
+		if (limit && perf_ustack_mapping(sp, live) && live->start <= sp)
 			live->end = sp + min(live->end - sp, limit);
 		else
 			*live = (struct ustack_range){ sp, sp };
+	}
+
+	if (dump->limits & LIMIT_RESTRICTED) {
+		*live = (struct ustack_range){ sp, min(live->end, TASK_SIZE_MAX) };
+		*rest = (struct ustack_range){};
+		return foreign;
 	}
 
 	*rest = own;
@@ -342,6 +313,7 @@ static void write_dump(struct ustack_dump *dump)
 
 	dump->chunk.index = 0;
 	dump->chunk.flags = 0;
+	dump->reader = (struct ustack_reader){ .present_only = dump->limits & LIMIT_RESTRICTED };
 
 	if (rest.start == rest.end)
 		dump->chunk_size = min(dump->chunk_size,
@@ -377,36 +349,50 @@ static void find_next_limits(struct perf_event *event, void *data)
 		return;
 
 	dump->next_limits = min_not_zero(dump->next_limits, limits);
+	dump->last_limits = max(dump->last_limits, limits);
 	dump->chunk_size = min(dump->chunk_size, perf_data_size(rb) / 4);
 }
 
-static void dump_stack_deferred(struct unwind_work *work, struct unwind_stacktrace *trace,
-				u64 cookie)
+static void count_unserved(struct perf_event *event, void *data)
+{
+	struct ustack_dump *dump = data;
+
+	if (event_limits(event, dump) > dump->limits)
+		atomic64_inc(&(event->parent ?: event)->lost_samples);
+}
+
+/**
+ * perf_ustack_dump - Write the user registers and stack of current
+ * @recorder: whose events get them
+ * @key: what its samples hold
+ *
+ * Context: Task context that may fault.
+ */
+void perf_ustack_dump(u32 recorder, const struct perf_stack_key *key)
 {
 	struct ustack_dump dump = {
-		.chunk.key	= make_key(current, cookie),
+		.chunk.key	= *key,
 		.regs		= task_pt_regs(current),
-		.recorder	= work - recorders,
+		.recorder	= recorder,
 	};
 
 	if (!current->mm || !current->perf_ustack_top)
 		return;
 
-	/* As a rule all of a recorder's events have the same limits. */
+	skip_time_off_cpu(&dump);
 	for (int i = 0; i < USTACK_MAX_DUMPS; i++) {
 		dump.next_limits = 0;
 		dump.chunk_size = USTACK_CHUNK_SIZE;
 		perf_iterate_sb(find_next_limits, &dump, NULL);
 		if (!dump.next_limits)
-			break;
+			return;
 
 		dump.limits = dump.next_limits;
 		write_dump(&dump);
-	}
-}
 
-void __init perf_ustack_init(void)
-{
-	for (int i = 0; i < ARRAY_SIZE(recorders); i++)
-		WARN_ON(unwind_deferred_init_raw(&recorders[i], dump_stack_deferred));
+		/* As a rule all of a recorder's events have the same limits. */
+		if (dump.limits == dump.last_limits)
+			return;
+	}
+	perf_iterate_sb(count_unserved, &dump, NULL);
 }

@@ -9,6 +9,7 @@
 #include <linux/perf_event.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/user.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
@@ -35,8 +36,9 @@
  * PERF_EVENT_IOC_SET_OUTPUT may land in the new ring with the old one's
  * dictionary, so mirrors go by dictionary id and not by ring.
  *
- * The dictionary counts against RLIMIT_MEMLOCK and the memory cgroup of the
- * process that asked for it, until it is replaced or the ring is unmapped.
+ * The dictionary lives until it is replaced or the ring is unmapped, and so may
+ * outlive the process that asked for it. Until then it is charged to that
+ * process's memory cgroup, and against RLIMIT_MEMLOCK to its user as well.
  */
 
 /*
@@ -46,6 +48,7 @@
 struct ustack_dict {
 	struct rcu_head		rcu;
 	struct mm_struct	*mm;	/* whose pinned_vm pays for it */
+	struct user_struct	*user;	/* whose locked_vm does, unless there is no limit */
 	void			*data;
 	u32			size;
 	u32			id;
@@ -71,13 +74,34 @@ static void dict_destroy(struct ustack_dict *dict)
 
 	atomic64_sub(dict->size >> PAGE_SHIFT, &dict->mm->pinned_vm);
 	mmdrop(dict->mm);
+	if (dict->user)
+		atomic_long_sub(dict->size >> PAGE_SHIFT, &dict->user->locked_vm);
+	free_uid(dict->user);
 	call_rcu(&dict->rcu, dict_free_rcu);
+}
+
+/* Return: whether it is within the limit. Either way, dict_destroy() takes the charge back. */
+static bool dict_charge(struct ustack_dict *dict)
+{
+	unsigned long pages = dict->size >> PAGE_SHIFT;
+	unsigned long limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	u64 pinned;
+
+	dict->mm = current->mm;
+	mmgrab(dict->mm);
+	pinned = atomic64_add_return(pages, &dict->mm->pinned_vm);
+
+	/* The rule for a ring that goes beyond perf_event_mlock_kb. */
+	if (!perf_is_paranoid() || ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
+		return true;
+
+	dict->user = get_current_user();
+	return atomic_long_add_return(pages, &dict->user->locked_vm) <= limit && pinned <= limit;
 }
 
 static struct ustack_dict *dict_create(u32 size)
 {
 	struct ustack_dict *dict;
-	u64 pinned;
 
 	dict = kzalloc_obj(*dict, GFP_KERNEL_ACCOUNT);
 	if (!dict)
@@ -85,13 +109,7 @@ static struct ustack_dict *dict_create(u32 size)
 
 	dict->id = atomic_inc_return(&dict_ids);
 	dict->size = size;
-	dict->mm = current->mm;
-	mmgrab(dict->mm);
-
-	/* The rule for a ring that goes beyond perf_event_mlock_kb. */
-	pinned = atomic64_add_return(size >> PAGE_SHIFT, &dict->mm->pinned_vm);
-	if (pinned > rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT && perf_is_paranoid() &&
-	    !capable(CAP_IPC_LOCK)) {
+	if (!dict_charge(dict)) {
 		dict_destroy(dict);
 		return ERR_PTR(-EPERM);
 	}

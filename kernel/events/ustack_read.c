@@ -6,6 +6,9 @@
  * could wait for ever on a userfaultfd or a FUSE server. So the only pages
  * brought in are anonymous ones that have contents: those in swap, in
  * migration, or unmapped for NUMA balancing.
+ *
+ * Nor does the task wait for mmap_lock or for a VMA, which the program may
+ * have taken care never to do.
  */
 #include <linux/highmem.h>
 #include <linux/mm.h>
@@ -16,13 +19,118 @@
 
 #include "ustack.h"
 
-static bool read_absent_page(void *buf, unsigned long addr, unsigned long size)
+/**
+ * perf_ustack_mapping - Find the first mapping of current that ends above an address
+ * @addr: the address
+ * @range: receives the mapping's bounds
+ *
+ * This takes no lock, so another thread may have changed the mapping by now.
+ *
+ * Return: false if there is none.
+ */
+bool perf_ustack_mapping(unsigned long addr, struct ustack_range *range)
 {
+	MA_STATE(mas, &current->mm->mm_mt, addr, addr);
+
+	guard(rcu)();
+	if (!mas_find(&mas, ULONG_MAX))
+		return false;
+
+	*range = (struct ustack_range){ mas.index, mas.last + 1 };
+	return true;
+}
+
+static int found_page(unsigned long addr, struct mm_walk *walk)
+{
+	*(unsigned long *)walk->private = addr;
+	return 1;
+}
+
+static int next_page_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm_walk *walk)
+{
+	pmd_t entry = pmdp_get_lockless(pmd);
+
+	/* Going on to the PTEs would split a huge page. */
+	return pmd_present(entry) && !pmd_leaf(entry) ? 0 : found_page(addr, walk);
+}
+
+static int next_page_pte(pte_t *pte, unsigned long addr, unsigned long end, struct mm_walk *walk)
+{
+	return pte_none(ptep_get(pte)) ? 0 : found_page(addr, walk);
+}
+
+static const struct mm_walk_ops next_page_ops = {
+	.pmd_entry	= next_page_pmd,
+	.pte_entry	= next_page_pte,
+	.walk_lock	= IS_ENABLED(CONFIG_PER_VMA_LOCK) ? PGWALK_VMA_RDLOCK_VERIFY :
+							    PGWALK_RDLOCK,
+};
+
+/* Set @next to the first page of @range that may have contents. Return: false if it is locked. */
+static bool search_mapping(struct ustack_range range, unsigned long *next)
+{
+	struct mm_struct *mm = current->mm;
+	struct vm_area_struct *vma;
+
+	if (IS_ENABLED(CONFIG_PER_VMA_LOCK))
+		vma = lock_vma_under_rcu(mm, range.start);
+	else if (mmap_read_trylock(mm))
+		vma = vma_lookup(mm, range.start);
+	else
+		return false;
+
+	if (vma && (vma_is_anonymous(vma) || vma_is_shmem(vma)))
+		walk_page_range_vma(vma, range.start, min(range.end, vma->vm_end),
+				    &next_page_ops, next);
+
+	if (!IS_ENABLED(CONFIG_PER_VMA_LOCK))
+		mmap_read_unlock(mm);
+	else if (vma)
+		vma_end_read(vma);
+	return vma;
+}
+
+/**
+ * perf_ustack_next_page - Skip a hole in the stack
+ * @reader: the dump
+ * @addr: the first page to look at
+ * @end: where to give up
+ *
+ * Return: the first page that may have contents, or @end if there is none.
+ */
+unsigned long perf_ustack_next_page(struct ustack_reader *reader, unsigned long addr,
+				    unsigned long end)
+{
+	unsigned long next = end;
+	struct ustack_range map;
+
+	while (next == end && addr < end && perf_ustack_mapping(addr, &map) && map.start < end) {
+		map.start = max(map.start, addr);
+		map.end = min(map.end, PAGE_ALIGN(end));
+		if (!search_mapping(map, &next)) {
+			reader->blocked = true;
+			break;
+		}
+		addr = map.end;
+		cond_resched();
+	}
+	return next;
+}
+
+static bool read_absent_page(struct ustack_reader *reader, void *buf, unsigned long addr,
+			     unsigned long size)
+{
+	unsigned long start = addr & PAGE_MASK;
 	struct page *page;
 	long pinned = 0;
 
-	if (mmap_read_lock_killable(current->mm))
+	if (reader->present_only || perf_ustack_next_page(reader, start, addr + 1) != start)
 		return false;
+
+	if (!mmap_read_trylock(current->mm)) {
+		reader->blocked = true;
+		return false;
+	}
 	/*
 	 * This cannot drop the lock, so a userfaultfd fails rather than waits.
 	 * It would complain about an address just below a stack's VMA.
@@ -69,6 +177,7 @@ static void undo_uretprobes(void *buf, unsigned long addr, unsigned long size)
 
 /**
  * perf_ustack_read - Copy stack memory, up to the first page without contents
+ * @reader: the dump
  * @buf: where to copy to
  * @addr: the user address
  * @size: the most to copy
@@ -77,7 +186,8 @@ static void undo_uretprobes(void *buf, unsigned long addr, unsigned long size)
  *
  * Return: the number of bytes copied.
  */
-unsigned long perf_ustack_read(void *buf, unsigned long addr, unsigned long size)
+unsigned long perf_ustack_read(struct ustack_reader *reader, void *buf, unsigned long addr,
+			       unsigned long size)
 {
 	unsigned long done, part;
 
@@ -86,61 +196,10 @@ unsigned long perf_ustack_read(void *buf, unsigned long addr, unsigned long size
 	for (done = 0; done < size; done += part) {
 		part = min(size - done, PAGE_SIZE - offset_in_page(addr + done));
 		if (copy_from_user_nofault(buf + done, (void __user *)(addr + done), part) &&
-		    !read_absent_page(buf + done, addr + done, part))
+		    !read_absent_page(reader, buf + done, addr + done, part))
 			break;
 	}
 
 	undo_uretprobes(buf, addr, done);
 	return done;
-}
-
-static int found_page(unsigned long addr, struct mm_walk *walk)
-{
-	*(unsigned long *)walk->private = addr;
-	return 1;
-}
-
-static int next_page_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm_walk *walk)
-{
-	pmd_t entry = pmdp_get_lockless(pmd);
-
-	/* Going on to the PTEs would split a huge page. */
-	return pmd_present(entry) && !pmd_leaf(entry) ? 0 : found_page(addr, walk);
-}
-
-static int next_page_pte(pte_t *pte, unsigned long addr, unsigned long end, struct mm_walk *walk)
-{
-	return pte_none(ptep_get(pte)) ? 0 : found_page(addr, walk);
-}
-
-static int next_page_skip_vma(unsigned long addr, unsigned long end, struct mm_walk *walk)
-{
-	return !vma_is_anonymous(walk->vma) && !vma_is_shmem(walk->vma);
-}
-
-static const struct mm_walk_ops next_page_ops = {
-	.pmd_entry	= next_page_pmd,
-	.pte_entry	= next_page_pte,
-	.test_walk	= next_page_skip_vma,
-	.walk_lock	= PGWALK_RDLOCK,
-};
-
-/**
- * perf_ustack_next_page - Skip a hole in the stack
- * @addr: an address in a page that could not be read
- * @end: where to give up
- *
- * Return: the next page that may have contents, or @end if there is none.
- */
-unsigned long perf_ustack_next_page(unsigned long addr, unsigned long end)
-{
-	unsigned long next = end;
-
-	addr = PAGE_ALIGN(addr + 1);
-	if (addr >= end || mmap_read_lock_killable(current->mm))
-		return end;
-
-	walk_page_range(current->mm, addr, PAGE_ALIGN(end), &next_page_ops, &next);
-	mmap_read_unlock(current->mm);
-	return next;
 }

@@ -34,6 +34,13 @@ struct perf_stack_key {
 #define PERF_STACK_DELTA		0x10	/* coded against the ring's dictionary */
 
 /*
+ * In perf_event_header::misc: the event lacks the right to ptrace the task, so
+ * the dump has no more than a sample could hold.
+ */
+#define PERF_RECORD_MISC_STACK_RESTRICTED	(1 << 13)
+#define PERF_STACK_RESTRICTED_SIZE		65528
+
+/*
  * PERF_RECORD_STACK_DEFERRED:
  *
  * struct {

@@ -94,6 +94,10 @@ static const struct {
 		"[cut: unknown stack]",
 		"for a deep coroutine give a size, as in dwarf,1M,defer; else try --call-graph fp",
 	},
+	[CUT_NOT_PERMITTED] = {
+		"[cut: not permitted]",
+		"more stack takes the right to ptrace: let perf start the program, or have CAP_PERFMON",
+	},
 };
 
 struct callchain_cuts {

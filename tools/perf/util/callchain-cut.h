@@ -32,6 +32,7 @@ enum callchain_cut {
 	CUT_DUMP_LOST,
 	CUT_SIZE_LIMIT,
 	CUT_UNKNOWN_STACK,
+	CUT_NOT_PERMITTED,
 	CUT_NR,
 };
 

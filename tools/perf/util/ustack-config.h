@@ -29,5 +29,6 @@ int ustack__set_dict_size(const char *str);
 void evlist__ustack_new_dicts(struct evlist *evlist);
 bool evlist__ustack_drop_dicts(struct evlist *evlist);
 void evsel__ustack_warn_lost(const struct evsel *evsel, u64 lost);
+void evlist__warn_throttled(struct evlist *evlist);
 
 #endif /* __PERF_USTACK_CONFIG_H */

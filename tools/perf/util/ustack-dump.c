@@ -98,6 +98,7 @@ int ustack_dump__add(struct ustack_dump *dump, const struct ustack_record *recor
 	u64 first_line = start - start % PERF_STACK_LINE;
 
 	dump->flags |= chunk->flags;
+	dump->restricted = record->restricted;
 	if (chunk->index != dump->next_index)
 		dump->flags |= PERF_STACK_LOST;
 	dump->next_index = chunk->index + 1;
@@ -193,6 +194,9 @@ int ustack_dump__attach(struct ustack_dump *dump, struct perf_sample *sample)
 	stack->deferred = true;
 	stack->lost = dump->flags & PERF_STACK_LOST;
 	stack->truncated = dump->flags & PERF_STACK_TRUNCATED;
+	/* A smaller size that the user gave may have ended it first. */
+	stack->restricted = dump->restricted &&
+			    (!stack->truncated || dump->size >= PERF_STACK_RESTRICTED_SIZE);
 	stack->ranges = dump->ranges;
 	stack->nr_ranges = dump->nr_ranges;
 

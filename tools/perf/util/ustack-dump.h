@@ -15,6 +15,7 @@ struct ustack_record;
  * @key: what its samples hold
  * @next_index: that of the record which should come next
  * @flags: those of all its records, and PERF_STACK_LOST if one is missing
+ * @restricted: whether its records are
  * @regs: abi, mask and values; the mask is 0 without the first record
  * @ranges: in the order of @data until the dump is finished, then by address
  * @nr_ranges: how many there are
@@ -27,6 +28,7 @@ struct ustack_dump {
 	struct perf_stack_key	key;
 	u32			next_index;
 	u16			flags;
+	bool			restricted;
 	u64			regs[2 + 64];
 	struct unwind_range	*ranges;
 	size_t			nr_ranges;

@@ -87,6 +87,7 @@ const char *ustack_record__parse(struct ustack_record *record, const union perf_
 		return "its address is impossible";
 
 	record->chunk = chunk;
+	record->restricted = event->header.misc & PERF_RECORD_MISC_STACK_RESTRICTED;
 	if (chunk->size)
 		record->nr_lines = DIV_ROUND_UP(chunk->addr % PERF_STACK_LINE + chunk->size,
 						PERF_STACK_LINE);
@@ -155,7 +156,7 @@ void ustack_record__fprintf(const union perf_event *event, size_t id_size, FILE 
 		if (chunk->flags & BIT(i))
 			fprintf(fp, ", %s", flags[i]);
 	}
-	fputc('\n', fp);
+	fputs(record.restricted ? ", restricted\n" : "\n", fp);
 
 	if (record.delta)
 		fprintf(fp, "... dictionary %u: size %u, seq %u, offset %#x\n",

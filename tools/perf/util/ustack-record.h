@@ -17,6 +17,7 @@ union perf_event;
  * @lines: the lines that are present
  * @nr_lines: the number of lines that the chunk overlaps
  * @nr_present: the number in @lines
+ * @restricted: whether its event was denied more than a sample could hold
  */
 struct ustack_record {
 	const struct perf_stack_chunk	*chunk;
@@ -26,6 +27,7 @@ struct ustack_record {
 	const char			*lines;
 	unsigned int			nr_lines;
 	unsigned int			nr_present;
+	bool				restricted;
 };
 
 const char *ustack_record__parse(struct ustack_record *record, const union perf_event *event,

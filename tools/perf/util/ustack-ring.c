@@ -19,6 +19,7 @@
 #include "evlist.h"
 #include "evsel.h"
 #include "mmap.h"
+#include "offcpu-record.h"
 #include "ustack-config.h"
 
 enum {
@@ -103,7 +104,8 @@ static u64 dict_size(struct evlist *evlist)
 	if (!size || configured_dict_size >= 0)
 		return size ? configured_dict_size : 0;
 
-	budget = budget_per_ring(evlist);
+	/* All of a user's programs share the limit on these, so leave them half. */
+	budget = budget_per_ring(evlist) / 2;
 	while (size > budget && size > PERF_STACK_DICT_MIN)
 		size /= 2;
 	return size;
@@ -162,6 +164,25 @@ void evsel__ustack_warn_lost(const struct evsel *evsel, u64 lost)
 	else if (ustack__can_defer())
 		pr_warning("%" PRIu64 " samples were lost; try --call-graph dwarf,defer.\n",
 			   lost);
+}
+
+/* Say why samples are missing, if the kernel throttled events for the time that they took. */
+void evlist__warn_throttled(struct evlist *evlist)
+{
+	u32 times = evlist__stats(evlist)->nr_events[PERF_RECORD_THROTTLE];
+	bool charged = false;
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		const struct perf_event_attr *attr = &evsel->core.attr;
+
+		charged |= attr->defer_stack || attr->target_task ||
+			   perf_event_attr__is_wait(attr) || perf_event_attr__is_waker(attr);
+	}
+
+	if (times && charged)
+		pr_warning("Samples are missing: the kernel throttled them %u times. Take fewer, or raise kernel.perf_cpu_time_max_percent.\n",
+			   times);
 }
 
 /* Return: the data pages for each ring if the user named none, or UINT_MAX for the default. */

@@ -46,7 +46,7 @@ enum callchain_cut unwind_stack__explain(const struct perf_sample *sample, enum 
 	if (!dump->deferred)
 		return cut;
 	if (cut == CUT_DUMP_SHORT || cut == CUT_STACK_MISSING)
-		return dump->lost ? CUT_DUMP_LOST :
+		return dump->lost ? CUT_DUMP_LOST : dump->restricted ? CUT_NOT_PERMITTED :
 		       cut == CUT_DUMP_SHORT ? CUT_SIZE_LIMIT : CUT_UNKNOWN_STACK;
 	return dump->lost && (cut == CUT_REGS_MISSING || cut == CUT_NO_INFO) ? CUT_DUMP_LOST : cut;
 }
