@@ -7,6 +7,8 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 CACHE=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/wholestack}")
 export ROOT CACHE OUT=$ROOT/out STORE=$CACHE/base.git JOBS=${JOBS:-$(nproc)}
 export PYTHONDONTWRITEBYTECODE=1
+# Debian's login shells name a server, which perf would ask for every stripped file.
+export DEBUGINFOD_URLS=
 # What was given to this project's make is not meant for kbuild or git.
 unset MAKEFLAGS MAKELEVEL MFLAGS GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE
 
