@@ -44,19 +44,19 @@ static const struct {
 	},
 	[CUT_NO_MAPPING] = {
 		"[cut: no mapping]",
-		"if records were lost, record with a larger --mmap-pages",
+		"raise --mmap-pages if records were lost; else drop --synth, raise --proc-map-timeout",
 	},
 	[CUT_BINARY_MISSING] = {
 		"[cut: binary missing]",
-		"supply the file (-v names it) with --symfs or 'perf buildid-cache --add'",
+		"put the file back (-v names it), or give a copy to 'perf buildid-cache --update'",
 	},
 	[CUT_BINARY_CHANGED] = {
 		"[cut: binary changed]",
-		"supply the recorded build (-v names it) with --symfs or 'perf buildid-cache --add'",
+		"give the recorded build (-v names it) to 'perf buildid-cache --update'",
 	},
 	[CUT_BINARY_CORRUPT] = {
 		"[cut: binary corrupt]",
-		"supply an intact copy (-v names it) with --symfs",
+		"mend the file (-v names it), or give an intact copy to 'perf buildid-cache --update'",
 	},
 	[CUT_NO_INFO] = {
 		"[cut: no unwind information]",

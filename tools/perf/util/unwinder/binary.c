@@ -20,6 +20,7 @@
 #include "util/build-id.h"
 #include "util/debug.h"
 #include "util/dso.h"
+#include "util/dso-fetch.h"
 #include "util/namespaces.h"
 #include "util/path.h"
 #include "util/symbol.h"
@@ -146,6 +147,40 @@ static bool is_whole(Elf *elf)
 	return true;
 }
 
+/* Return: the file if it will do. Otherwise @worst has the first fault besides absence. */
+static Elf *try_code(struct dso *dso, enum dso_binary_type type, u16 e_machine, struct stat *st,
+		     enum callchain_cut *worst)
+{
+	Elf *elf = NULL;
+	enum callchain_cut cut = open_elf(dso, type, e_machine, &elf, st);
+
+	if (!cut && is_whole(elf))
+		return elf;
+
+	elf_end(elf);
+	if (*worst == CUT_BINARY_MISSING)
+		*worst = cut ?: CUT_BINARY_CORRUPT;
+	return NULL;
+}
+
+static Elf *find_code(struct dso *dso, u16 e_machine, struct stat *st, enum callchain_cut *worst)
+{
+	Elf *elf = NULL;
+
+	/* Without a build id, there is no telling that the file at the path is another. */
+	if (!dso__stand_in(dso, /*is_debug=*/false))
+		elf = try_code(dso, DSO_BINARY_TYPE__SYSTEM_PATH_DSO, e_machine, st, worst);
+	if (!elf)
+		elf = try_code(dso, DSO_BINARY_TYPE__BUILD_ID_CACHE, e_machine, st, worst);
+	if (elf)
+		return elf;
+
+	mutex_lock(dso__lock(dso));
+	dso__fetch(dso, /*is_debug=*/false);
+	mutex_unlock(dso__lock(dso));
+	return try_code(dso, DSO_BINARY_TYPE__BUILD_ID_CACHE, e_machine, st, worst);
+}
+
 /**
  * unwind_binary__open - open the file that a DSO was when it was recorded
  * @dso: the DSO
@@ -157,30 +192,15 @@ static bool is_whole(Elf *elf)
 enum callchain_cut unwind_binary__open(struct dso *dso, const struct unwind_arch *arch,
 				       struct unwind_binary **result)
 {
-	static const enum dso_binary_type types[] = {
-		DSO_BINARY_TYPE__SYSTEM_PATH_DSO,
-		DSO_BINARY_TYPE__BUILD_ID_CACHE,
-	};
 	enum callchain_cut worst = CUT_BINARY_MISSING;
 	struct unwind_binary *binary;
-	Elf *elf = NULL;
 	GElf_Ehdr ehdr;
 	GElf_Shdr shdr;
 	struct stat st;
+	Elf *elf;
 
 	elf_version(EV_CURRENT);
-	for (size_t i = 0; i < ARRAY_SIZE(types) && !elf; i++) {
-		enum callchain_cut cut = open_elf(dso, types[i], arch->e_machine, &elf, &st);
-
-		if (!cut && !is_whole(elf)) {
-			elf_end(elf);
-			elf = NULL;
-			cut = CUT_BINARY_CORRUPT;
-		}
-		if (worst == CUT_BINARY_MISSING && cut)
-			worst = cut;
-	}
-
+	elf = find_code(dso, arch->e_machine, &st, &worst);
 	binary = elf ? zalloc(sizeof(*binary)) : NULL;
 	if (!binary) {
 		pr_debug("unwind: %s is %s\n", dso__long_name(dso),
