@@ -44,7 +44,8 @@
 enum function {
 	START, PLAIN, FRAMED, POPPED, BAD_RULE, STUCK, BAD_OPCODE,
 	/* The rest have no unwind information. */
-	BARE_FRAMED, BARE_GO, BARE_R13, BARE_REALIGNED, NR_FUNCTIONS
+	BARE_FRAMED, BARE_PUSHES, BARE_REALIGNED, BARE_LOOP, BARE_FATAL, BARE_DISPATCH,
+	BARE_CLONE, BARE_SIGNAL, NR_FUNCTIONS
 };
 
 /* An address in a function, and the one that its call returns to. */
@@ -63,6 +64,8 @@ struct file {
 	bool		other_build;
 	/* The size that START's FDE gives, if not the true one. */
 	u32		start_size;
+	/* PLAIN's instructions have a frame of 4 words, whatever its FDE says. */
+	bool		mended;
 };
 
 struct image {
@@ -114,6 +117,15 @@ static u8 *put_fde(u8 *pos, struct image *image, u32 start, const u8 *cfi, size_
 #define FDE(function, ...) \
 	put_fde(pos, image, vaddr + (function) * FUNCTION_SIZE, (u8[]){ __VA_ARGS__ }, \
 		sizeof((u8[]){ __VA_ARGS__ }))
+
+/* Give a function these instructions before and after its call, and nops to fill. */
+#define CODE(function, before, after) do {						\
+	u8 *text = image->text[function];						\
+											\
+	memcpy((u8 *)memset(text, 0x90, CALL_OFFSET) + CALL_OFFSET - (sizeof(before) - 1),	\
+	       before, sizeof(before) - 1);						\
+	memcpy(text + CALL_OFFSET + CALL_SIZE, after, sizeof(after) - 1);		\
+} while (0)
 
 static void make_image(struct image *image, const struct file *file)
 {
@@ -175,14 +187,29 @@ static void make_image(struct image *image, const struct file *file)
 	if (file->start_size)
 		memcpy(image->eh_frame + sizeof(cie) + 12, &file->start_size, sizeof(u32));
 
-	memset(image->text, 0x90, sizeof(image->text));
+	/* Traps, from which nothing can be derived. */
+	memset(image->text, 0xcc, sizeof(image->text));
 	for (int i = 0; i < NR_FUNCTIONS; i++)
 		image->text[i][CALL_OFFSET] = 0xe8;
-	memcpy(image->text[BARE_FRAMED], "\x55\x48\x89\xe5", 4);	/* push; mov %rsp, %rbp */
-	memcpy(image->text[BARE_GO], "\x48\x8d\x6c\x24\x10", 5);	/* lea 16(%rsp), %rbp */
-	memcpy(image->text[BARE_R13], "\x49\x89\xe5", 3);		/* mov %rsp, %r13 */
-	/* lea 8(%rsp), %r10; mov %rsp, %rbp */
-	memcpy(image->text[BARE_REALIGNED], "\x4c\x8d\x54\x24\x08\x48\x89\xe5", 8);
+
+	/* push %rbp; mov %rsp, %rbp; sub %rax, %rsp ... leave; ret */
+	CODE(BARE_FRAMED, "\x55\x48\x89\xe5\x48\x29\xc4", "\xc9\xc3");
+	/* push %rbp; push %rbx; push %rax ... pop %rdx; pop %rbx; pop %rbp; ret */
+	CODE(BARE_PUSHES, "\x55\x53\x50", "\x5a\x5b\x5d\xc3");
+	/* ... mov -8(%rbp), %r10; leave; lea -8(%r10), %rsp; ret */
+	CODE(BARE_REALIGNED, "", "\x4c\x8b\x55\xf8\xc9\x49\x8d\x62\xf8\xc3");
+	/* push %rax; 1: ... jmp 1b */
+	CODE(BARE_LOOP, "\x50", "\xeb\xf9");
+	/* push %rax ... and then a function that has no symbol: ret */
+	CODE(BARE_FATAL, "\x50", "\xc3");
+	/* sub %rax, %rsp ... jmp *%rax */
+	CODE(BARE_DISPATCH, "\x48\x29\xc4", "\xff\xe0");
+	/* mov $__NR_clone, %al; syscall; test %eax, %eax; jnz 1f; pop %rdi ... hlt; 1: ret */
+	CODE(BARE_CLONE, "\xb0\x38\x0f\x05\x85\xc0\x75\x07\x5f", "\xf4\xc3");
+	/* mov $__NR_rt_sigreturn, %rax; syscall */
+	memcpy(image->text[BARE_SIGNAL], "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
+	if (file->mended)
+		CODE(PLAIN, "", "\x5a\x5a\x5a\xc3");
 }
 
 static int map_path(u64 base, char *path, const struct dso_id *id)
@@ -472,33 +499,81 @@ static int garbage(void)
 	return TEST_OK;
 }
 
-static int frame_pointers(void)
+static int no_tables(void)
 {
+	u64 start = RET(PROGRAM, START), after = RET(PROGRAM, BARE_PUSHES);
+
 	MAP(PROGRAM, "program");
 	t.fp = STACK + 8;
-	UNWIND(IN(PROGRAM, BARE_FRAMED), 0, STACK + 24, RET(PROGRAM, BARE_GO),
-	       0, RET(PROGRAM, START));
-	EXPECT(CUT_NONE, IN(PROGRAM, BARE_FRAMED), IN(PROGRAM, BARE_GO), IN(PROGRAM, START));
+	UNWIND(RET(PROGRAM, BARE_FRAMED), 0, 0, after, 0, 0, STACK + 56, RET(PROGRAM, FRAMED),
+	       0, start);
+	EXPECT(CUT_NONE, RET(PROGRAM, BARE_FRAMED), after - 1, IN(PROGRAM, FRAMED), start - 1);
 
-	/* This function sets up none, so the record is some caller's. */
-	UNWIND(IN(PROGRAM, BARE_R13), 0, 0, RET(PROGRAM, START));
-	EXPECT(CUT_NO_INFO, IN(PROGRAM, BARE_R13));
+	/* The frame pointer is a caller's, and following it would skip a frame. */
+	t.fp = STACK + 32;
+	UNWIND(after + 1, 0, STACK + 32, RET(PROGRAM, FRAMED), 0, 0, start);
+	EXPECT(CUT_NONE, after + 1, IN(PROGRAM, FRAMED), start - 1);
+	UNWIND(RET(PROGRAM, BARE_DISPATCH), 0, 0, 0, RET(PROGRAM, FRAMED), 0, start);
+	EXPECT(CUT_NO_INFO, RET(PROGRAM, BARE_DISPATCH));
 
 	/* This one's record has a copy of the return address, and the original is further up. */
-	UNWIND(IN(PROGRAM, BARE_REALIGNED), 0, 0, RET(PROGRAM, PLAIN), 0, RET(PROGRAM, PLAIN),
-	       0, RET(PROGRAM, START));
-	EXPECT(CUT_NO_INFO, IN(PROGRAM, BARE_REALIGNED), IN(PROGRAM, PLAIN));
+	t.fp = STACK + 8;
+	UNWIND(RET(PROGRAM, BARE_REALIGNED), STACK + 40, 0, RET(PROGRAM, PLAIN), 0,
+	       RET(PROGRAM, PLAIN), 0, start);
+	EXPECT(CUT_NONE, RET(PROGRAM, BARE_REALIGNED), IN(PROGRAM, PLAIN), start - 1);
 
-	/* A zero ends the chain in start-up code, but not in a jitdump's function. */
+	/* A derived return address has to follow a call. */
+	UNWIND(after + 3, start + 1);
+	EXPECT(CUT_NO_INFO, after + 3);
+	return TEST_OK;
+}
+
+static int no_return(void)
+{
+	u64 start = RET(PROGRAM, START), stale = RET(PROGRAM, FRAMED);
+
+	MAP(PROGRAM, "program");
+	UNWIND(IN(PROGRAM, PLAIN), 0, RET(PROGRAM, BARE_FATAL), stale, RET(PROGRAM, BARE_LOOP),
+	       stale, start);
+	EXPECT(CUT_NONE, IN(PROGRAM, PLAIN), IN(PROGRAM, BARE_FATAL), IN(PROGRAM, BARE_LOOP),
+	       start - 1);
+
+	UNWIND(IN(PROGRAM, PLAIN), 0, RET(PROGRAM, BARE_CLONE), stale, stale);
+	EXPECT(CUT_NONE, IN(PROGRAM, PLAIN), IN(PROGRAM, BARE_CLONE));
+
+	/* The entry point has no caller, unless it is that of a jitdump's function. */
+	MAP(LIBRARY, "ld.so", .entry = BARE_LOOP);
+	UNWIND(RET(LIBRARY, BARE_LOOP), stale, stale);
+	EXPECT(CUT_NONE, RET(LIBRARY, BARE_LOOP));
 	t.fp = 0;
-	MAP(LIBRARY, "ld.so", .entry = BARE_FRAMED);
-	UNWIND(IN(LIBRARY, BARE_FRAMED), 0);
-	EXPECT(CUT_NONE, IN(LIBRARY, BARE_FRAMED));
-	UNWIND(IN(LIBRARY, BARE_GO), 0);
-	EXPECT(CUT_NO_INFO, IN(LIBRARY, BARE_GO));
-	MAP(LIBRARY, "jitted-1-1.so", .entry = BARE_FRAMED);
-	UNWIND(IN(LIBRARY, BARE_FRAMED), 0);
-	EXPECT(CUT_NO_INFO, IN(LIBRARY, BARE_FRAMED));
+	MAP(LIBRARY, "jitted-1-1.so", .entry = BARE_DISPATCH);
+	UNWIND(RET(LIBRARY, BARE_DISPATCH), 0);
+	EXPECT(CUT_GENERATED, RET(LIBRARY, BARE_DISPATCH));
+	return TEST_OK;
+}
+
+static int wrong_tables(void)
+{
+	MAP(PROGRAM, "program", .mended = true);
+	UNWIND(RET(PROGRAM, PLAIN), 0, 0, 0, RET(PROGRAM, START));
+	EXPECT(CUT_NONE, RET(PROGRAM, PLAIN), IN(PROGRAM, START));
+	return TEST_OK;
+}
+
+static int signal_frame(void)
+{
+	/* The sigcontext is 5 words up, and has %rsp and %rip as its words 15 and 16. */
+	u64 trampoline = PROGRAM + BARE_SIGNAL * FUNCTION_SIZE, pc = IN(PROGRAM, PLAIN);
+
+	MAP(PROGRAM, "program");
+	UNWIND(pc, 0, trampoline, [2 + 5 + 15] = STACK + 25 * 8, pc, 0, 0, RET(PROGRAM, START));
+	EXPECT(CUT_NONE, pc, trampoline, pc, IN(PROGRAM, START));
+
+	/* At the system call, and in it. */
+	for (u64 in = trampoline + 7; in <= trampoline + 9; in += 2) {
+		UNWIND(in, [5 + 15] = STACK + 22 * 8, pc, 0, RET(PROGRAM, START));
+		EXPECT(CUT_NONE, in, pc, IN(PROGRAM, START));
+	}
 	return TEST_OK;
 }
 
@@ -564,7 +639,10 @@ DEFINE_CASE(reuse)
 DEFINE_CASE(missing_stack)
 DEFINE_CASE(missing_code)
 DEFINE_CASE(garbage)
-DEFINE_CASE(frame_pointers)
+DEFINE_CASE(no_tables)
+DEFINE_CASE(no_return)
+DEFINE_CASE(wrong_tables)
+DEFINE_CASE(signal_frame)
 DEFINE_CASE(converted_cuts)
 
 #define CASE(description, name) TEST_CASE_REASON(description, name, "big-endian host")
@@ -581,7 +659,10 @@ static struct test_case tests__unwinder[] = {
 	CASE("Missing stack and registers", missing_stack),
 	CASE("Missing, changed and corrupt files", missing_code),
 	CASE("Bad rules and garbage stacks", garbage),
-	CASE("Code without unwind information", frame_pointers),
+	CASE("Code without unwind information", no_tables),
+	CASE("Such code that never returns", no_return),
+	CASE("Rules that the instructions belie", wrong_tables),
+	CASE("A signal's trampoline without rules", signal_frame),
 	CASE("Cuts in converted chains", converted_cuts),
 	{ .name = NULL, }
 };

@@ -19,6 +19,7 @@
 
 #include "dso.h"
 #include "event.h"
+#include "jit-advice.h"
 #include "machine.h"
 #include "map.h"
 #include "map_symbol.h"
@@ -60,11 +61,11 @@ static const struct {
 	},
 	[CUT_NO_INFO] = {
 		"[cut: no unwind information]",
-		"install the debug files, or build with -fasynchronous-unwind-tables",
+		"build with -fasynchronous-unwind-tables, and give assembly code .cfi directives",
 	},
 	[CUT_BAD_INFO] = {
 		"[cut: bad unwind information]",
-		"the rules for the last frame are invalid; try --call-graph fp",
+		"the rules for the last frame are invalid; rebuild or reinstall its file",
 	},
 	[CUT_BAD_RETURN] = {
 		"[cut: bad return address]",
@@ -92,7 +93,19 @@ static const struct {
 	},
 	[CUT_UNKNOWN_STACK] = {
 		"[cut: unknown stack]",
-		"for a deep coroutine give a size, as in dwarf,1M,defer; else try --call-graph fp",
+		"for a deep coroutine give a size, as in dwarf,1M,defer; a third stack cannot be followed",
+	},
+	[CUT_GENERATED] = {
+		"[cut: generated code]",
+		"have it keep frame pointers (java -XX:+PreserveFramePointer), or write a jitdump for 'perf inject --jit'",
+	},
+	[CUT_GOROUTINE] = {
+		"[cut: goroutine not in dump]",
+		"record with --call-graph dwarf,defer, or on older kernels with --call-graph fp",
+	},
+	[CUT_SWITCHING] = {
+		"[cut: switching stacks]",
+		"the thread was between two goroutines, and had no caller",
 	},
 	[CUT_NOT_PERMITTED] = {
 		"[cut: not permitted]",
@@ -101,9 +114,10 @@ static const struct {
 };
 
 struct callchain_cuts {
-	u64		chains[CUT_NR];
-	struct map	*map;
-	struct symbol	*frames[CUT_NR];
+	u64			chains[CUT_NR];
+	struct map		*map;
+	struct symbol		*frames[CUT_NR];
+	struct jit_advice	unnamed;
 };
 
 static struct callchain_cuts *machine__cuts(struct machine *machine)
@@ -178,6 +192,17 @@ int machine__count_chain(struct machine *machine, enum callchain_cut cut)
 	return 0;
 }
 
+/* A chain of @thread passes through generated code in @map that has no name. */
+int machine__count_unnamed(struct machine *machine, struct thread *thread, struct map *map)
+{
+	struct callchain_cuts *cuts = machine__cuts(machine);
+
+	if (!cuts)
+		return -ENOMEM;
+	jit_advice__count(&cuts->unnamed, thread, map);
+	return 0;
+}
+
 static u64 nr_cut(const struct machine *machine)
 {
 	u64 nr = 0;
@@ -189,22 +214,22 @@ static u64 nr_cut(const struct machine *machine)
 
 bool machine__has_cuts(const struct machine *machine)
 {
-	return nr_cut(machine);
+	return machine->cuts && (nr_cut(machine) || jit_advice__is_due(&machine->cuts->unnamed));
 }
 
 /* Tell what share of the chains was cut and what would help, the worst first. */
 size_t machine__fprintf_cuts(struct machine *machine, FILE *fp)
 {
 	u64 chains[CUT_NR], total, left = nr_cut(machine);
-	size_t printed;
+	size_t printed = machine->cuts ? jit_advice__fprintf(&machine->cuts->unnamed, fp) : 0;
 
 	if (!left)
-		return 0;
+		return printed;
 
 	memcpy(chains, machine->cuts->chains, sizeof(chains));
 	total = left + chains[CUT_NONE];
-	printed = fprintf(fp, "%.2f%% of user call chains were cut (%" PRIu64 " of %" PRIu64 "):\n",
-			  100.0 * left / total, left, total);
+	printed += fprintf(fp, "%.2f%% of user call chains were cut (%" PRIu64 " of %" PRIu64 "):\n",
+			   100.0 * left / total, left, total);
 	while (left) {
 		int worst = CUT_NONE + 1;
 

@@ -8,7 +8,9 @@
 
 struct ip_callchain;
 struct machine;
+struct map;
 struct map_symbol;
+struct thread;
 
 /*
  * Why a user call chain stops short of its thread's entry. The values are
@@ -32,6 +34,9 @@ enum callchain_cut {
 	CUT_DUMP_LOST,
 	CUT_SIZE_LIMIT,
 	CUT_UNKNOWN_STACK,
+	CUT_GENERATED,
+	CUT_GOROUTINE,
+	CUT_SWITCHING,
 	CUT_NOT_PERMITTED,
 	CUT_NR,
 };
@@ -40,6 +45,7 @@ enum callchain_cut {
 #define CUT_MAX_ENTRIES		CUT_NR
 
 int machine__count_chain(struct machine *machine, enum callchain_cut cut);
+int machine__count_unnamed(struct machine *machine, struct thread *thread, struct map *map);
 int machine__cut_frame(struct machine *machine, enum callchain_cut cut, struct map_symbol *ms);
 bool machine__has_cuts(const struct machine *machine);
 size_t machine__fprintf_cuts(struct machine *machine, FILE *fp);

@@ -7,6 +7,7 @@
 
 #include "arch.h"
 #include "rules.h"
+#include "x86-flow.h"
 
 enum { RBX = 3, RBP = 6, RSP = 7, R12 = 12, R15 = 15, RIP = 16 };
 enum { EBX = 3, ESP = 4, EBP = 5, ESI = 6, EDI = 7, EIP = 8 };
@@ -17,44 +18,28 @@ enum { EBX = 3, ESP = 4, EBP = 5, ESI = 6, EDI = 7, EIP = 8 };
 #define ENDBR_SIZE	4
 #define PLT_ENTRY_SIZE	16
 
-/* The rules of code that has pushed @words since it was called. */
-#define PUSHED(words, sp, word_size, preserved) {					\
-	.cfa = { .how = RULE_REG, .column = (sp), .offset = ((words) + 1) * (word_size) },	\
-	.ra = { .how = RULE_AT_CFA, .offset = -(word_size) },				\
-	.same = (preserved),								\
-	.guessed = true,								\
-	.nr = 1,									\
-	.regs = { { .how = RULE_CFA, .reg = (sp) } },					\
-}
+/* How far a thread's first instructions reach past clone(), and its number may lie before. */
+#define CLONE_AFTER	48
+#define CLONE_BEFORE	96
 
 static const struct unwind_rules frame_record_64 = UNWIND_FRAME_RECORD(RBP, 16, RSP, RBP, -16, -8);
 static const struct unwind_rules frame_record_32 = UNWIND_FRAME_RECORD(EBP, 8, ESP, EBP, -8, -4);
 
-static const struct unwind_rules realigned_64 =
-	UNWIND_FRAME_RECORD(RBP, 16, RSP, RBP, -16, -8, .realigned = true);
-static const struct unwind_rules realigned_32 =
-	UNWIND_FRAME_RECORD(EBP, 8, ESP, EBP, -8, -4, .realigned = true);
+#define ON_ENTRY(sp, word_size, preserved) {					\
+	.cfa = { .how = RULE_REG, .column = (sp), .offset = (word_size) },	\
+	.ra = { .how = RULE_AT_CFA, .offset = -(word_size) },			\
+	.same = (preserved),							\
+	.guessed = true,							\
+	.nr = 1,								\
+	.regs = { { .how = RULE_CFA, .reg = (sp) } },				\
+}
 
-static const struct unwind_rules pushed_64[] = {
-	PUSHED(0, RSP, 8, PRESERVED_64),
-	PUSHED(1, RSP, 8, PRESERVED_64),
-	PUSHED(2, RSP, 8, PRESERVED_64),
-};
-
-static const struct unwind_rules pushed_32[] = {
-	PUSHED(0, ESP, 4, PRESERVED_32),
-	PUSHED(1, ESP, 4, PRESERVED_32),
-	PUSHED(2, ESP, 4, PRESERVED_32),
-};
+static const struct unwind_rules on_entry_64 = ON_ENTRY(RSP, 8, PRESERVED_64);
+static const struct unwind_rules on_entry_32 = ON_ENTRY(ESP, 4, PRESERVED_32);
 
 static bool is_64(const struct unwind_code *code)
 {
 	return code->arch->e_machine == EM_X86_64;
-}
-
-static const struct unwind_rules *pushed(const struct unwind_code *code, int words)
-{
-	return is_64(code) ? &pushed_64[words] : &pushed_32[words];
 }
 
 /* Are these the bytes at @offset from the pc? They hold no zero. */
@@ -107,102 +92,84 @@ static bool x86_follows_call(const struct unwind_code *code)
 static bool x86_is_thread_start(const struct unwind_code *code)
 {
 	/* glibc's makecontext(): "mov %rbx, %rsp", or "lea (%esp,%ebx,4), %esp". */
-	if (has(code, endbr_size(code, 0), is_64(code) ? "\x48\x89\xdc" : "\x8d\x24\x9c"))
-		return true;
-
-	/* Go's runtime.goexit, after its padding: "nop; call; nop". */
-	return has(code, -2, "\xcc\x90\xe8") && has(code, 5, "\x90");
+	return has(code, endbr_size(code, 0), is_64(code) ? "\x48\x89\xdc" : "\x8d\x24\x9c");
 }
 
-/* Only GNU ld and gold describe their PLTs. */
-static const struct unwind_rules *guess_plt(const struct unwind_code *code)
+/* How many words a PLT entry has pushed. Only GNU ld and gold describe theirs. */
+static int pushed_in_plt(const struct unwind_code *code)
 {
 	s64 offset = code->into % PLT_ENTRY_SIZE;
 
 	/* The first entry of a lazy PLT is entered with one word pushed, and pushes another. */
 	if (has(code, -offset, "\xff\x35") || has(code, -offset, "\xff\xb3"))
-		return pushed(code, offset ? 2 : 1);
+		return offset ? 2 : 1;
 
 	/* The others push their index after a jump or an endbr. */
-	if ((offset == 11 || offset == 9) && has(code, -5, "\x68"))
-		return pushed(code, 1);
-	return pushed(code, 0);
+	return (offset == 11 || offset == 9) && has(code, -5, "\x68");
 }
 
-static bool sets_frame_pointer(const struct unwind_code *code)
+/* Is there a "mov $NR, %eax" or "mov $NR, %al" for clone() or clone3() shortly before @offset? */
+static bool loads_clone(const struct unwind_code *code, s64 offset)
 {
-	/* The encodings of "mov %rsp, %rbp" and of Go's "lea N(%rsp), %rbp". */
-	static const char * const insns[] = {
-		"\x48\x89\xe5", "\x48\x8b\xec",
-		"\x48\x8d\x2c\x24", "\x48\x8d\x6c\x24", "\x48\x8d\xac\x24",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(insns); i++) {
-		/* The 32-bit ones lack the prefix. */
-		const char *insn = insns[i] + !is_64(code);
-
-		if (memmem(code->pc - code->into, code->into, insn, strlen(insn)))
+	for (s64 at = offset - 2; at > offset - CLONE_BEFORE; at--) {
+		if (has(code, at, "\xb8\xb3\x01") ||
+		    has(code, at, is_64(code) ? "\xb8\x38" : "\xb8\x78") ||
+		    has(code, at, is_64(code) ? "\xb0\x38" : "\xb0\x78"))
 			return true;
 	}
 	return false;
 }
 
 /*
- * To realign its stack, gcc may begin a function with "lea 8(%rsp), %r10" and
- * build the frame record lower down, from a copy of the return address.
+ * Does the pc follow a clone() system call, and "test %eax, %eax" on its result?
+ * The new thread runs this code too, on an empty stack, so no library describes it.
  */
-static bool realigns(const struct unwind_code *code)
+static bool follows_clone(const struct unwind_code *code)
 {
-	s64 start = -(s64)code->into;
+	for (s64 start = 0; start > -CLONE_AFTER; start--) {
+		bool tests = false, reaches_pc = false;
+		struct x86_op op = {};
 
-	start += endbr_size(code, start);
-	/* If that register is taken, it saves and uses %r13. i386 has %ecx and %edi. */
-	if (is_64(code))
-		return has(code, start, "\x4c\x8d\x54\x24\x08") ||
-		       has(code, start, "\x41\x55\x4c\x8d\x6c\x24\x10");
-	return has(code, start, "\x8d\x4c\x24\x04") || has(code, start, "\x57\x8d\x7c\x24\x08");
+		if (!has(code, start - 2, is_64(code) ? "\x0f\x05" : "\xcd\x80") ||
+		    !loads_clone(code, start - 2))
+			continue;
+
+		for (s64 at = start; at < start + CLONE_AFTER && op.kind != X86_RET; at += op.size) {
+			op = x86_op_at(code, code->before + at);
+			tests |= at < start + 4 && has(code, at + (op.size == 3), "\x85\xc0");
+			reaches_pc |= !at;
+		}
+		return tests && reaches_pc;
+	}
+	return false;
 }
 
-static const struct unwind_rules *guess_realigned(const struct unwind_code *code)
+static bool x86_derive(const struct unwind_code *code, struct unwind_rules *rules)
 {
-	/* At "lea -8(%r10), %rsp" the frame pointer is the caller's again. */
-	if (has(code, 0, is_64(code) ? "\x49\x8d\x62\xf8" : "\x8d\x61\xfc"))
-		return NULL;
-	return is_64(code) ? &realigned_64 : &realigned_32;
-}
+	const struct unwind_arch *arch = code->arch;
 
-static const struct unwind_rules *x86_guess(const struct unwind_code *code)
-{
-	s64 start = -(s64)code->into;
-
-	if (code->in_plt)
-		return code->interrupted ? guess_plt(code) : NULL;
-
-	if (code->interrupted) {
-		if (has(code, 0, "\xc3"))
-			return pushed(code, 0);
-
-		/* glibc ends clone()'s information before "syscall; test %rax, %rax; jl". */
-		if (is_64(code) && (has(code, 0, "\x0f\x05\x48\x85\xc0\x7c") ||
-				    has(code, -2, "\x0f\x05\x48\x85\xc0\x7c")))
-			return pushed(code, 0);
+	if (code->in_plt) {
+		*rules = *arch->on_entry;
+		rules->cfa.offset += pushed_in_plt(code) * x86_word_size(arch);
+		return code->interrupted;
 	}
 
-	if (!code->in_function)
-		return code->arch->frame_record;
+	if (!*code->flow)
+		*code->flow = unwind_flow__new();
+	if (!*code->flow || code->before + code->after > INT32_MAX)
+		return false;
 
-	if (sets_frame_pointer(code))
-		return realigns(code) ? guess_realigned(code) : code->arch->frame_record;
-
-	/* The frame pointer is some caller's, so following it would skip frames. */
-	if (!code->interrupted)
-		return NULL;
-
-	if (start)
-		start += endbr_size(code, start);
-	if (!start)
-		return pushed(code, 0);
-	return start == -1 && has(code, -1, "\x55") ? pushed(code, 1) : NULL;
+	if (x86_flow__forward(code, rules)) {
+		/* The result is zero in the new thread. */
+		if (code->interrupted && follows_clone(code))
+			rules->ends_at_null = X86_AX + 1;
+	} else if (follows_clone(code)) {
+		memset(rules, 0, offsetof(struct unwind_rules, regs));
+	} else if (!x86_flow__backward(code, rules)) {
+		return false;
+	}
+	rules->derived = true;
+	return true;
 }
 
 /* libdw's own list of preserved registers has had %rax in place of %rbx. */
@@ -216,9 +183,11 @@ const struct unwind_arch unwind_arch_x86_64 = {
 	.red_zone		= 128,
 	.preserved		= PRESERVED_64,
 	.frame_record		= &frame_record_64,
+	.on_entry		= &on_entry_64,
 	.follows_call		= x86_follows_call,
 	.is_thread_start	= x86_is_thread_start,
-	.guess			= x86_guess,
+	.signal_rules		= x86_signal_rules,
+	.derive			= x86_derive,
 };
 
 const struct unwind_arch unwind_arch_i386 = {
@@ -230,7 +199,9 @@ const struct unwind_arch unwind_arch_i386 = {
 	.stale_after_pop	= true,
 	.preserved		= PRESERVED_32,
 	.frame_record		= &frame_record_32,
+	.on_entry		= &on_entry_32,
 	.follows_call		= x86_follows_call,
 	.is_thread_start	= x86_is_thread_start,
-	.guess			= x86_guess,
+	.signal_rules		= x86_signal_rules,
+	.derive			= x86_derive,
 };

@@ -6,6 +6,7 @@
 #include <linux/types.h>
 
 struct unwind_code;
+struct unwind_flow;
 struct unwind_rules;
 
 /**
@@ -26,11 +27,15 @@ struct unwind_rules;
  * @mode_bits: the bits of a return address that are not address
  * @preserved: the registers that a call preserves; 0 to take libdw's word
  * @frame_record: the rules of a function that keeps a frame pointer, or NULL
+ * @on_entry: the rules at a function's first instruction, or NULL
  * @follows_call: does a call instruction end at this address? Optional.
  * @is_thread_start: is this a return address that a run-time library plants
  *	at the top of a new stack? Optional.
- * @guess: the rules for code that has no unwind information, or NULL if there
- *	is no telling. Optional; the default is @frame_record.
+ * @signal_rules: if the pc is in a signal's trampoline, or with past_end just
+ *	after its system call, give its rules. Optional.
+ * @derive: work out the rules from the instructions, if they tell. Optional.
+ * @guess: without @derive, the rules for code that has no unwind information,
+ *	or NULL if there is no telling. Optional; the default is @frame_record.
  */
 struct unwind_arch {
 	u16	e_machine;
@@ -46,9 +51,22 @@ struct unwind_arch {
 	u8	mode_bits;
 	u64	preserved;
 	const struct unwind_rules *frame_record;
+	const struct unwind_rules *on_entry;
 	bool (*follows_call)(const struct unwind_code *code);
 	bool (*is_thread_start)(const struct unwind_code *code);
+	bool (*signal_rules)(const struct unwind_code *code, bool past_end,
+			     struct unwind_rules *rules);
+	bool (*derive)(const struct unwind_code *code, struct unwind_rules *rules);
 	const struct unwind_rules *(*guess)(const struct unwind_code *code);
+};
+
+/* What a file says begins at an address. */
+enum unwind_label {
+	LABEL_NONE,
+	LABEL_PART,		/* code that may run in a frame which other code built */
+	LABEL_FUNCTION,
+	LABEL_NO_RETURN,	/* a function that never returns */
+	LABEL_START_UP,		/* the code that a program begins with */
 };
 
 /**
@@ -60,7 +78,9 @@ struct unwind_arch {
  * @interrupted: the pc is where the thread stopped, not a return address
  * @in_plt: the pc is in a procedure linkage table, @into bytes from its start
  * @in_function: the pc is @into bytes into a function that sets up its own frame
- * @into: see above. Only &unwind_arch.guess is given these three.
+ * @into: see above. Only &unwind_arch.derive and &unwind_arch.guess are given these three.
+ * @label: what begins at this offset in the segment
+ * @flow: where &unwind_arch.derive keeps what it has learnt of the file; at first NULL
  */
 struct unwind_code {
 	const struct unwind_arch	*arch;
@@ -71,10 +91,12 @@ struct unwind_code {
 	bool				in_plt;
 	bool				in_function;
 	u64				into;
+	enum unwind_label		(*label)(const struct unwind_code *code, u32 at);
+	struct unwind_flow		**flow;
 };
 
 /* The rules of a frame whose CFA is @base + @size, with the return address and @fp saved in it. */
-#define UNWIND_FRAME_RECORD(base, size, sp, fp, fp_at, ra_at, ...) {		\
+#define UNWIND_FRAME_RECORD(base, size, sp, fp, fp_at, ra_at) {		\
 	.cfa = { .how = RULE_REG, .column = (base), .offset = (size) },		\
 	.ra = { .how = RULE_AT_CFA, .offset = (ra_at) },			\
 	.guessed = true,							\
@@ -83,12 +105,13 @@ struct unwind_code {
 		{ .how = RULE_AT_CFA, .reg = (fp), .offset = (fp_at) },		\
 		{ .how = RULE_CFA, .reg = (sp) },				\
 	},									\
-	__VA_ARGS__								\
 }
 
 extern const struct unwind_arch unwind_arch_x86_64, unwind_arch_i386, unwind_arch_arm64;
 
 const struct unwind_arch *unwind_arch__find(u16 e_machine, u64 regs_abi);
+bool x86_signal_rules(const struct unwind_code *code, bool past_end, struct unwind_rules *rules);
+void unwind_flow__delete(struct unwind_flow *flow);
 
 static inline int unwind_arch__column(const struct unwind_arch *arch, int reg)
 {

@@ -21,6 +21,7 @@
 #include "util/debug.h"
 #include "util/dso.h"
 #include "util/dso-fetch.h"
+#include "util/go-table.h"
 #include "util/namespaces.h"
 #include "util/path.h"
 #include "util/symbol.h"
@@ -37,6 +38,8 @@ struct unwind_binary {
 	Dwarf_CFI	*eh_frame;
 	struct fde_table fdes;
 	GElf_Shdr	plts[ARRAY_SIZE(plt_names)];
+	struct unwind_flow *flow;
+	struct go_table	go;
 	/* The rest is sought when .eh_frame first lacks an address. */
 	bool		debug_sought;
 	Elf		*debug_elf;
@@ -220,6 +223,7 @@ enum callchain_cut unwind_binary__open(struct dso *dso, const struct unwind_arch
 		fde_table__init(&binary->fdes, elf, &shdr);
 	for (size_t i = 0; i < ARRAY_SIZE(plt_names); i++)
 		find_section(elf, plt_names[i], &binary->plts[i]);
+	go_table__init(&binary->go, elf);
 	*result = binary;
 	return CUT_NONE;
 }
@@ -229,6 +233,7 @@ void unwind_binary__close(struct unwind_binary *binary)
 	if (!binary)
 		return;
 
+	unwind_flow__delete(binary->flow);
 	dwarf_end(binary->dwarf);
 	elf_end(binary->debug_elf);
 	dwarf_cfi_end(binary->eh_frame);
@@ -364,4 +369,14 @@ bool unwind_binary__in_plt(struct unwind_binary *binary, u64 vaddr, u64 *into)
 u64 unwind_binary__entry(const struct unwind_binary *binary)
 {
 	return binary->entry;
+}
+
+struct unwind_flow **unwind_binary__flow(struct unwind_binary *binary)
+{
+	return &binary->flow;
+}
+
+const struct go_table *unwind_binary__go(const struct unwind_binary *binary)
+{
+	return &binary->go;
 }

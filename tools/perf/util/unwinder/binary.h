@@ -9,6 +9,7 @@
 #include "util/callchain-cut.h"
 
 struct dso;
+struct go_table;
 struct unwind_binary;
 
 enum callchain_cut unwind_binary__open(struct dso *dso, const struct unwind_arch *arch,
@@ -22,5 +23,7 @@ int unwind_binary__rules(struct unwind_binary *binary, struct dso *dso, u64 vadd
 			 struct unwind_rules *rules);
 bool unwind_binary__in_plt(struct unwind_binary *binary, u64 vaddr, u64 *into);
 u64 unwind_binary__entry(const struct unwind_binary *binary);
+struct unwind_flow **unwind_binary__flow(struct unwind_binary *binary);
+const struct go_table *unwind_binary__go(const struct unwind_binary *binary);
 
 #endif /* __PERF_UNWINDER_BINARY_H */

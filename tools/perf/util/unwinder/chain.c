@@ -16,7 +16,7 @@ struct frame_state {
 	u16	nr_regs;
 	u16	nr_words;
 	bool	interrupted;
-	u8	sp_is;
+	bool	sp_guessed;
 	u64	data[];
 };
 
@@ -108,7 +108,7 @@ struct unwind_frame *unwind_chain__add(struct unwind_chain *chain, const struct 
 	state->nr_regs = nr;
 	state->nr_words = 0;
 	state->interrupted = regs->interrupted;
-	state->sp_is = regs->sp_is;
+	state->sp_guessed = regs->sp_guessed;
 
 	chain->log_used += state_size(state);
 	return &chain->frames[chain->nr++];
@@ -151,7 +151,7 @@ void unwind_chain__regs(const struct unwind_chain *chain, u32 i, struct unwind_r
 
 	regs->pc = state->pc;
 	regs->interrupted = state->interrupted;
-	regs->sp_is = state->sp_is;
+	regs->sp_guessed = state->sp_guessed;
 	regs->known = state->known;
 	for (u64 left = state->known; left; left &= left - 1)
 		regs->val[__builtin_ctzll(left)] = *val++;
@@ -164,7 +164,7 @@ bool unwind_chain__has_regs(const struct unwind_chain *chain, u32 i,
 	const u64 *val = state->data;
 
 	if (state->pc != regs->pc || state->known != regs->known ||
-	    state->interrupted != regs->interrupted || state->sp_is != regs->sp_is)
+	    state->interrupted != regs->interrupted || state->sp_guessed != regs->sp_guessed)
 		return false;
 
 	for (u64 left = state->known; left; left &= left - 1) {

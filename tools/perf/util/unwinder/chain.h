@@ -21,6 +21,7 @@ struct unwind_step;
  * @state: where its registers, and the words that led to its caller, are logged
  * @repeatable: those alone decided who its caller is
  * @doubtful: it is to be believed only if the chain goes on to the thread's entry
+ * @anonymous: its code is in no file
  */
 struct unwind_frame {
 	u64		ip;
@@ -30,6 +31,7 @@ struct unwind_frame {
 	u32		state;
 	bool		repeatable;
 	bool		doubtful;
+	bool		anonymous;
 };
 
 /* A list of frames, with the evidence for each. */

@@ -10,6 +10,14 @@
 
 #include "arch.h"
 
+/* Begin the rules of a frame whose call pushed its return address, just below the CFA. */
+void unwind_rules__init(struct unwind_rules *rules, const struct unwind_arch *arch, int word_size)
+{
+	memset(rules, 0, offsetof(struct unwind_rules, regs));
+	rules->ra = (struct unwind_rule){ .how = RULE_AT_CFA, .offset = -word_size };
+	rules->regs[rules->nr++] = (struct unwind_rule){ .how = RULE_CFA, .reg = arch->sp };
+}
+
 static void set_reg_rule(struct unwind_rule *rule, u64 column, s64 offset)
 {
 	if (column != (u16)column)
@@ -85,7 +93,7 @@ static bool is_plain_slot(const struct unwind_rule *rule, u16 *size)
 	return true;
 }
 
-static u16 plain_size(const struct unwind_rules *rules, const struct unwind_arch *arch)
+u16 unwind_rules__plain_size(const struct unwind_rules *rules, const struct unwind_arch *arch)
 {
 	bool has_sp = false;
 	u16 size = 0;
@@ -107,8 +115,10 @@ static u16 plain_size(const struct unwind_rules *rules, const struct unwind_arch
 static bool decode_frame(struct unwind_rules *rules, const struct unwind_arch *arch,
 			 Dwarf_Frame *frame)
 {
-	int ra_column = dwarf_frame_info(frame, NULL, NULL, &rules->signal);
+	bool signal = false;
+	int ra_column = dwarf_frame_info(frame, NULL, NULL, &signal);
 
+	rules->signal = signal;
 	if (ra_column < 0 || !decode_column(&rules->ra, frame, ra_column))
 		return false;
 
@@ -146,7 +156,6 @@ static bool decode_frame(struct unwind_rules *rules, const struct unwind_arch *a
 		rule->reg = reg;
 		rules->nr++;
 	}
-	rules->plain_size = plain_size(rules, arch);
 	return true;
 }
 

@@ -18,6 +18,7 @@ enum unwind_how {
 	RULE_AT_CFA,		/* in memory at CFA + offset */
 	RULE_CFA,		/* is CFA + offset */
 	RULE_REG,		/* is column + offset */
+	RULE_AT_REG,		/* is addend plus what is in memory at column + offset */
 	RULE_AT_EXPR,		/* in memory at the expression's result */
 	RULE_EXPR,		/* is the expression's result */
 };
@@ -27,7 +28,10 @@ struct unwind_rule {
 	u8	how;
 	u8	reg;		/* the register that this restores */
 	u16	column;
-	u32	nr_ops;
+	union {
+		u32		nr_ops;
+		s32		addend;
+	};
 	union {
 		s64		offset;
 		const Dwarf_Op	*ops;
@@ -42,11 +46,14 @@ struct unwind_rule {
  * @plain_size: not 0 if the CFA is a register plus an offset and is the caller's
  *	stack pointer, and the other rules name slots at most so far below it
  * @nr: the number of rules in @regs
- * @realigned: these follow the frame pointer of a function that has realigned
- *	its stack, and so do not give the caller's stack pointer
  * @signal: the caller was interrupted, and made no call
- * @guessed: these are a convention, not from the file's unwind information
- * @ends_at_null_fp: there is no caller if the frame pointer is zero
+ * @guessed: these are a convention, which the code may not keep to
+ * @derived: these are from the instructions
+ * @ends_at_null: 0, or 1 plus a register that is zero if there is no caller
+ * @is_go: the code is Go's
+ * @switches_stack: the caller may be on another stack
+ * @sp_is_lost: the stack pointer that these start from has to be searched for
+ * @unused: fills the structure
  * @has_expr: some rule is an expression
  * @regs: give the other registers; those in neither this nor @same are lost
  */
@@ -56,11 +63,15 @@ struct unwind_rules {
 	u64			same;
 	u16			plain_size;
 	u8			nr;
-	bool			realigned;
-	bool			signal;
-	bool			guessed;
-	bool			ends_at_null_fp;
-	bool			has_expr;
+	u8			ends_at_null;
+	u32			signal:1,
+				guessed:1,
+				derived:1,
+				is_go:1,
+				switches_stack:1,
+				sp_is_lost:1,
+				has_expr:1,
+				unused:25;
 	struct unwind_rule	regs[UNWIND_MAX_REGS];
 };
 
@@ -70,6 +81,8 @@ static inline size_t unwind_rules__size(const struct unwind_rules *rules)
 	return offsetof(struct unwind_rules, regs) + rules->nr * sizeof(rules->regs[0]);
 }
 
+void unwind_rules__init(struct unwind_rules *rules, const struct unwind_arch *arch, int word_size);
+u16 unwind_rules__plain_size(const struct unwind_rules *rules, const struct unwind_arch *arch);
 int unwind_rules__from_cfi(struct unwind_rules *rules, const struct unwind_arch *arch,
 			   Dwarf_CFI *cfi, u64 vaddr);
 

@@ -16,7 +16,10 @@
 #include <linux/zalloc.h>
 
 #include "binary.h"
+#include "go.h"
+#include "place.h"
 #include "rules.h"
+#include "step.h"
 #include "util/dso.h"
 #include "util/hashmap.h"
 #include "util/map.h"
@@ -25,9 +28,6 @@
 /* A table doubles when half full. The largest takes 4 MiB, and is emptied instead. */
 #define MIN_TABLE_BITS	4
 #define MAX_TABLE_BITS	17
-
-/* How far the start-up code at a file's entry point may reach. */
-#define ENTRY_CODE_SIZE	128
 
 struct site_table {
 	struct unwind_site	*slots;
@@ -39,6 +39,8 @@ struct unwind_sites {
 	const struct unwind_arch	*arch;
 	/* Return addresses are few and hot, so keep them apart from where threads stopped. */
 	struct site_table		tables[2];
+	/* The same, for a second try where the first rules have led nowhere. */
+	struct site_table		retries[2];
 	/* NULL for generated code, and when @no_binary says why. */
 	struct unwind_binary		*binary;
 	enum callchain_cut		no_binary;
@@ -69,10 +71,11 @@ static bool rules_equal(long a, long b, void *ctx __maybe_unused)
 }
 
 static int set_rules(struct unwind_sites *sites, struct unwind_site *site,
-		     const struct unwind_rules *rules)
+		     struct unwind_rules *rules)
 {
 	struct unwind_rules *copy;
 
+	rules->plain_size = unwind_rules__plain_size(rules, sites->arch);
 	if (!hashmap__find(&sites->distinct_rules, rules, &copy)) {
 		copy = memdup(rules, unwind_rules__size(rules));
 		if (!copy || hashmap__add(&sites->distinct_rules, copy, copy)) {
@@ -84,121 +87,109 @@ static int set_rules(struct unwind_sites *sites, struct unwind_site *site,
 	return 0;
 }
 
-static bool is_jitted(const struct dso *dso)
+/* Is the pc in a signal's trampoline, or with @past_end just after it? */
+static bool is_trampoline(const struct unwind_code *code, bool past_end, struct unwind_rules *rules)
 {
-	return strstarts(dso__short_name(dso), "jitted-");
+	/* Without padding, what follows a trampoline is the next function. */
+	return code->arch->signal_rules && code->arch->signal_rules(code, past_end, rules) &&
+	       !(past_end && (!code->interrupted || code->label(code, code->before)));
 }
 
-/* Do this function's instructions show whether it has set up a frame? */
-static bool builds_own_frame(const struct dso *dso, const struct symbol *sym)
+/* Ask each source of rules in turn. Return: 0, or a negative error as from unwind_go__rules(). */
+static int first_rules(struct unwind_place *place, struct unwind_rules *rules)
 {
-	/* These continue in a frame that other code built: generated code, V8's, and cold parts. */
-	return !is_jitted(dso) && !strstarts(sym->name, "Builtins_") && !strstr(sym->name, ".cold");
+	const struct unwind_code *code = &place->code;
+	u64 vaddr = place->vaddr - !code->interrupted;
+	int err;
+
+	if (is_trampoline(code, /*past_end=*/false, rules))
+		return 0;
+
+	err = unwind_go__rules(unwind_binary__go(place->binary), vaddr, code, rules);
+	if (err == -ENOENT)
+		err = unwind_binary__rules(place->binary, map__dso(place->map), vaddr, rules);
+	if (err == -ENOENT &&
+	    (is_trampoline(code, /*past_end=*/true, rules) || unwind_place__derive(place, rules)))
+		return 0;
+	return err;
 }
 
-/* Is this the code at the file's entry point, and does that lack unwind information too? */
-static bool is_start_up(struct unwind_sites *sites, struct map *map, u64 offset, u64 vaddr)
+/*
+ * Tables that were written by hand are wrong in places, so there the instructions
+ * have a say. Where they had the first, only generated code has another source:
+ * a JIT that does not keep to the instructions' plain meaning keeps a frame pointer.
+ */
+static int second_rules(struct unwind_place *place, struct unwind_rules *rules)
 {
-	u64 entry = unwind_binary__entry(sites->binary);
-	struct unwind_rules rules;
-	struct symbol *sym;
+	const struct unwind_arch *arch = place->code.arch;
+	int err = first_rules(place, rules);
 
-	/* A jitdump's function is the entry point of its file. */
-	if (!entry || vaddr - entry >= ENTRY_CODE_SIZE || is_jitted(map__dso(map)) ||
-	    unwind_binary__rules(sites->binary, map__dso(map), entry, &rules) != -ENOENT)
-		return false;
+	if (!arch->derive || err == -ENODATA || (!err && (rules->signal || rules->is_go)))
+		return -ENOENT;
 
-	sym = map__find_symbol(map, offset);
-	return !sym || offset - sym->start >= vaddr - entry || !strcmp(sym->name, "_dl_start_user");
-}
+	if (err != -ENOENT && (err || !rules->derived))
+		return unwind_place__derive(place, rules) ? 0 : -ENOENT;
 
-/* Find rules for code that has no unwind information. */
-static int guess_rules(struct unwind_sites *sites, struct unwind_site *site, struct map *map,
-		       u64 offset, u64 vaddr, struct unwind_code *code)
-{
-	const struct unwind_rules *guess = sites->arch->frame_record;
-	struct dso *dso = map__dso(map);
-	struct unwind_rules rules;
-
-	site->cut = CUT_NO_INFO;
-
-	/* Start-up code has a zero frame pointer, and the dynamic linker's has no rules. */
-	if (is_start_up(sites, map, offset, vaddr)) {
-		if (!guess) {
-			site->rules = &thread_start;
-			return 0;
-		}
-		rules = *guess;
-		rules.ends_at_null_fp = true;
-		return set_rules(sites, site, &rules);
-	}
-
-	if (sites->arch->guess) {
-		struct symbol *sym;
-
-		code->in_plt = unwind_binary__in_plt(sites->binary, vaddr, &code->into);
-		sym = code->in_plt ? NULL : map__find_symbol(map, offset);
-		if (sym && builds_own_frame(dso, sym)) {
-			code->into = offset - sym->start + !code->interrupted;
-			code->in_function = code->into <= code->before;
-		}
-		guess = sites->arch->guess(code);
-	}
-	site->rules = guess;
-	return 0;
+	memcpy(rules, arch->frame_record, unwind_rules__size(arch->frame_record));
+	return unwind_place__is_generated(place) ? 0 : -ENOENT;
 }
 
 static int fill_from_binary(struct unwind_sites *sites, struct unwind_site *site, struct map *map,
-			    u64 offset, bool interrupted)
+			    u64 offset, bool interrupted, bool retry)
 {
 	const struct unwind_arch *arch = sites->arch;
-	struct unwind_code code = { .arch = arch, .interrupted = interrupted };
+	struct unwind_place place;
 	struct unwind_rules rules;
-	u64 vaddr;
 	int err;
 
-	if (!unwind_binary__locate(sites->binary, offset, &vaddr, &code)) {
+	if (!unwind_place__init(&place, sites->binary, map, arch, offset, interrupted)) {
 		site->cut = interrupted ? CUT_NO_INFO : CUT_NONE;
 		return 0;
 	}
 
-	if (!interrupted) {
-		code.pc++;
-		code.before++;
-		code.after--;
-		site->no_call = arch->follows_call && !arch->follows_call(&code);
-		if (site->no_call && arch->is_thread_start && arch->is_thread_start(&code)) {
-			site->rules = &thread_start;
-			site->no_call = false;
-			site->exact = true;
-			return 0;
-		}
-	}
-
-	err = unwind_binary__rules(sites->binary, map__dso(map), vaddr, &rules);
-	if (err == -ENOENT)
-		return guess_rules(sites, site, map, offset, vaddr, &code);
-	if (err) {
-		site->cut = CUT_BAD_INFO;
+	site->no_call = !interrupted && arch->follows_call && !arch->follows_call(&place.code);
+	if (site->no_call && arch->is_thread_start && arch->is_thread_start(&place.code)) {
+		site->rules = &thread_start;
+		site->no_call = false;
+		site->exact = true;
 		return 0;
 	}
 
-	if (rules.signal) {
+	err = retry ? second_rules(&place, &rules) : first_rules(&place, &rules);
+	if (err == -ENOENT || (!err && (rules.derived || rules.guessed)))
+		site->cut = unwind_place__is_generated(&place) ? CUT_GENERATED : CUT_NO_INFO;
+	else if (err)
+		site->cut = err == -ENODATA ? CUT_SWITCHING : CUT_BAD_INFO;
+	if (err)
+		return 0;
+
+	/* The kernel plants the one return address, and Go's runtime the other. */
+	if (rules.is_go ? rules.ra.how == RULE_UNDEFINED : rules.signal) {
+		site->exact = site->no_call || !rules.is_go;
 		site->no_call = false;
-		site->exact = true;
 	}
 	return set_rules(sites, site, &rules);
 }
 
 static int fill(struct unwind_sites *sites, struct unwind_site *site, struct map *map, u64 offset,
-		bool interrupted)
+		bool interrupted, bool retry)
 {
+	struct symbol *sym;
+
 	if (sites->binary)
-		return fill_from_binary(sites, site, map, offset, interrupted);
+		return fill_from_binary(sites, site, map, offset, interrupted, retry);
 
 	/* Without the file, there is no telling whether the frame pointer is one. */
-	site->rules = sites->no_binary ? NULL : sites->arch->frame_record;
-	site->cut = sites->no_binary ?: CUT_NO_INFO;
+	site->cut = sites->no_binary;
+	if (sites->no_binary)
+		return 0;
+
+	/* All that a perf map tells of the code is where a function begins. */
+	site->anonymous = true;
+	site->cut = CUT_GENERATED;
+	sym = interrupted && !retry ? map__find_symbol(map, offset) : NULL;
+	site->rules = sym && sym->start == offset && sites->arch->on_entry ? sites->arch->on_entry :
+									     sites->arch->frame_record;
 	return 0;
 }
 
@@ -275,8 +266,10 @@ void dso__free_unwind_sites(struct dso *dso)
 		free(entry->pvalue);
 	hashmap__clear(&sites->distinct_rules);
 	unwind_binary__close(sites->binary);
-	free(sites->tables[0].slots);
-	free(sites->tables[1].slots);
+	for (int i = 0; i < 2; i++) {
+		free(sites->tables[i].slots);
+		free(sites->retries[i].slots);
+	}
 	zfree(dso__unwind_sites_ptr(dso));
 }
 
@@ -290,10 +283,10 @@ void dso__check_unwind_sites(struct dso *dso)
 }
 
 static noinline struct unwind_site *add_site(struct map *map, const struct unwind_arch *arch,
-					     u64 offset, u64 key, bool interrupted)
+					     u64 offset, bool interrupted, bool retry)
 {
 	struct unwind_sites **sites = dso__unwind_sites_ptr(map__dso(map));
-	struct unwind_site site = { .key = key }, *slot;
+	struct unwind_site site = { .key = key_of(offset) }, *slot;
 	struct site_table *table;
 
 	/* Tasks of two architectures can share a name: the vDSO, or a reused pid's code. */
@@ -304,11 +297,15 @@ static noinline struct unwind_site *add_site(struct map *map, const struct unwin
 	if (!*sites)
 		return NULL;
 
-	table = &(*sites)->tables[interrupted];
-	if (make_room(table) || fill(*sites, &site, map, offset, interrupted))
+	table = &(retry ? (*sites)->retries : (*sites)->tables)[interrupted];
+	if (make_room(table))
 		return NULL;
 
-	slot = slot_for(table, key);
+	slot = slot_for(table, site.key);
+	if (slot->key)
+		return slot;
+	if (fill(*sites, &site, map, offset, interrupted, retry))
+		return NULL;
 	*slot = site;
 	table->used++;
 	return slot;
@@ -336,7 +333,27 @@ struct unwind_site *unwind_site__find(struct map *map, const struct unwind_arch 
 		if (likely(site->key))
 			return site;
 	}
-	return add_site(map, arch, offset, key, interrupted);
+	return add_site(map, arch, offset, interrupted, /*retry=*/false);
+}
+
+/* The same, but with other rules than the first, if there are any. */
+struct unwind_site *unwind_site__retry(struct map *map, const struct unwind_arch *arch, u64 pc,
+				       bool interrupted)
+{
+	return add_site(map, arch, map__map_ip(map, pc - !interrupted), interrupted,
+			/*retry=*/true);
+}
+
+/* For a frame in @map whose rules have sp_is_lost, set the stack pointer that they start from. */
+enum callchain_cut unwind_site__find_sp(struct map *map, struct unwind_step *step)
+{
+	struct unwind_sites *sites = *dso__unwind_sites_ptr(map__dso(map));
+	bool interrupted = step->regs.interrupted;
+	struct unwind_place place;
+
+	unwind_place__init(&place, sites->binary, map, step->arch,
+			   map__map_ip(map, step->regs.pc - !interrupted), interrupted);
+	return unwind_go__find_sp(unwind_binary__go(sites->binary), place.vaddr, &place.code, step);
 }
 
 /* A thread can stop at so many addresses that their sites are seldom in the CPU's caches. */

@@ -45,10 +45,12 @@ enum callchain_cut unwind_stack__explain(const struct perf_sample *sample, enum 
 
 	if (!dump->deferred)
 		return cut;
-	if (cut == CUT_DUMP_SHORT || cut == CUT_STACK_MISSING)
+	if (cut == CUT_DUMP_SHORT || cut == CUT_STACK_MISSING || cut == CUT_GOROUTINE)
 		return dump->lost ? CUT_DUMP_LOST : dump->restricted ? CUT_NOT_PERMITTED :
 		       cut == CUT_DUMP_SHORT ? CUT_SIZE_LIMIT : CUT_UNKNOWN_STACK;
-	return dump->lost && (cut == CUT_REGS_MISSING || cut == CUT_NO_INFO) ? CUT_DUMP_LOST : cut;
+	if (cut == CUT_REGS_MISSING || cut == CUT_NO_INFO || cut == CUT_GENERATED)
+		return dump->lost ? CUT_DUMP_LOST : cut;
+	return cut;
 }
 
 /* The last range that starts at or below @addr. */

@@ -23,6 +23,12 @@ static __always_inline enum callchain_cut apply(struct unwind_step *step,
 		if (!cut)
 			*val = unwind_step__wrap(step, *val + rule->offset);
 		return cut;
+	case RULE_AT_REG:
+		cut = unwind_step__column(step, rule->column, slot) ?:
+		      unwind_step__load(step, unwind_step__wrap(step, *slot + rule->offset), val);
+		if (!cut)
+			*val = unwind_step__wrap(step, *val + rule->addend);
+		return cut;
 	case RULE_AT_EXPR:
 		return unwind_step__eval(step, rule, true, slot) ?:
 		       unwind_step__load(step, *slot, val);
@@ -86,7 +92,7 @@ static bool take_plain(struct unwind_step *step, const struct unwind_rules *rule
 	regs->val[step->arch->sp] = cfa;
 	regs->known = known;
 	regs->interrupted = false;
-	regs->sp_is = SP_EXACT;
+	regs->sp_guessed = false;
 	step->cfa = cfa;
 	step->nr_words = word - step->words;
 	step->ra_in_memory = true;
@@ -116,7 +122,7 @@ enum callchain_cut unwind_step__take(struct unwind_step *step, const struct unwi
 	step->nr_words = 0;
 	step->repeatable = true;
 
-	if (likely(rules->cfa.how == RULE_REG))
+	if (likely(rules->cfa.how != RULE_EXPR))
 		cut = apply(step, &rules->cfa, &slot, &step->cfa);
 	else
 		cut = unwind_step__eval(step, &rules->cfa, false, &step->cfa);
@@ -151,10 +157,7 @@ enum callchain_cut unwind_step__take(struct unwind_step *step, const struct unwi
 	regs->interrupted = rules->signal;
 
 	step->ra_in_memory = rules->ra.how == RULE_AT_CFA || rules->ra.how == RULE_AT_EXPR;
-	if (arch->loose_record && rules->guessed && step->ra_in_memory)
-		regs->sp_is = SP_GUESSED;
-	else
-		regs->sp_is = rules->realigned ? SP_TOO_LOW : SP_EXACT;
+	regs->sp_guessed = arch->loose_record && rules->guessed && step->ra_in_memory;
 	step->climbed = step->ra_in_memory && regs->val[arch->sp] > sp && ra_slot >= sp &&
 			ra_slot < regs->val[arch->sp] - arch->sp_from_cfa + LINKAGE_AREA;
 	return CUT_NONE;

@@ -10,24 +10,18 @@
 #include "rules.h"
 #include "stack.h"
 
-enum unwind_sp {
-	SP_EXACT,
-	SP_GUESSED,	/* may be too low; see &unwind_arch.loose_record */
-	SP_TOO_LOW,	/* see &unwind_rules.realigned */
-};
-
 /**
  * struct unwind_regs - the registers of one frame
  * @pc: the program counter
  * @interrupted: @pc is where the thread stopped, not a return address
- * @sp_is: how far to trust the stack pointer; an &enum unwind_sp
+ * @sp_guessed: the stack pointer may be too low; see &unwind_arch.loose_record
  * @known: mask of the entries of @val that are valid
  * @val: the others, numbered as &unwind_arch.nr_regs says
  */
 struct unwind_regs {
 	u64	pc;
 	bool	interrupted;
-	u8	sp_is;
+	bool	sp_guessed;
 	u64	known;
 	u64	val[UNWIND_MAX_REGS];
 };

@@ -9,7 +9,9 @@
  *   fde-table.c a check on that information, against the linker's table
  *   rules.c     one row of that information, decoded
  *   sites.c     each DSO's cache of the rules and symbol at an address
- *   arch*.c     registers, and rules for code that has none
+ *   place.c     rules for code that has none
+ *   go.c        rules from Go's table
+ *   arch*.c     registers, and what the instructions tell; x86-*.c follow them
  *   step.c      one frame to the next, with expr.c for DWARF expressions
  *   chain.c     frames, with the registers and words that they came from
  *   unwinder.c  the walk
@@ -60,6 +62,9 @@ enum {
 	PPC_LINK_ALIAS	= 108,
 	/* From advance(): there is a caller. Other results are the chain's cut, or errors. */
 	WALK_ON		= CUT_NR,
+	/* The cuts that wrong rules can cause. */
+	DOUBTED_CUTS	= BIT(CUT_STACK_MISSING) | BIT(CUT_REGS_MISSING) | BIT(CUT_NO_INFO) |
+			  BIT(CUT_BAD_INFO) | BIT(CUT_BAD_RETURN) | BIT(CUT_GENERATED),
 };
 
 /* A thread's last chain, outermost first, and references to the maps in it. */
@@ -87,6 +92,8 @@ struct walk {
 	struct unwind_step	step;
 	struct maps		*maps;
 	struct memo		*memo;
+	/* The registers that the sample has. */
+	u64			sampled;
 	/* About the frame that step.regs describes. */
 	struct map		*map;
 	struct unwind_site	site;
@@ -165,7 +172,7 @@ static bool unwinder__load_regs(const struct unwinder *unwinder, struct regs_dum
 	int nr = hweight64(dump->mask);
 
 	regs->interrupted = true;
-	regs->sp_is = SP_EXACT;
+	regs->sp_guessed = false;
 	regs->known = BIT_ULL(arch->sp);
 	for (int i = 0; i < nr; i++) {
 		int reg = unwinder->reg_of[i];
@@ -256,46 +263,81 @@ static bool is_code(const struct walk *walk)
 	if (!walk->map || (!site->rules && !site->cut))
 		return false;
 	/* With a file, its segments have decided that. Injected maps have no valid protection. */
-	return (site->rules && !site->rules->guessed) || site->cut == CUT_NO_INFO ||
-	       map__prot(walk->map) & PROT_EXEC;
+	if (!site->anonymous && (site->rules || site->cut == CUT_NO_INFO || site->cut == CUT_GENERATED))
+		return true;
+	return map__prot(walk->map) & PROT_EXEC;
 }
 
-/* Move to the caller of the current frame, if it has one that can be believed. */
-static int advance(struct walk *walk)
+static bool is_outermost(const struct unwind_rules *rules, const struct unwind_regs *regs)
+{
+	return rules->ra.how == RULE_UNDEFINED ||
+	       (rules->ends_at_null && regs->known & BIT_ULL(rules->ends_at_null - 1) &&
+		!regs->val[rules->ends_at_null - 1]);
+}
+
+/* Apply @rules to the current frame's registers. */
+static enum callchain_cut take_step(struct walk *walk, const struct unwind_rules *rules)
+{
+	struct unwind_step *step = &walk->step;
+	enum callchain_cut cut;
+
+	if (rules->has_expr)
+		step->bias = unwind_site__bias(walk->map, step->regs.pc - !step->regs.interrupted);
+
+	if (likely(!rules->sp_is_lost))
+		return unwind_step__take(step, rules);
+
+	cut = unwind_site__find_sp(walk->map, step) ?: unwind_step__take(step, rules);
+	step->climbed = false;
+	return cut;
+}
+
+/*
+ * Assembly code may keep its frame in a scratch register, over a call that it
+ * knows to leave the register alone. The callee's rules do not say so.
+ */
+static void keep_frame_register(struct walk *walk)
 {
 	const struct unwind_rules *rules = walk->site.rules;
 	struct unwind_step *step = &walk->step;
+	u64 reg;
+
+	if (!rules || rules->cfa.how != RULE_REG || rules->cfa.column >= step->arch->nr_regs)
+		return;
+
+	reg = BIT_ULL(rules->cfa.column);
+	if (unlikely(reg & ~step->regs.known & walk->sampled & ~step->arch->preserved) &&
+	    step->arch->preserved) {
+		step->regs.known |= reg;
+		step->repeatable = false;
+	}
+}
+
+/* Move to the caller of the current frame by @rules, if they give one that can be believed. */
+static int advance_by(struct walk *walk, const struct unwind_rules *rules)
+{
+	struct unwind_step *step = &walk->step;
 	const struct unwind_arch *arch = step->arch;
-	bool interrupted = step->regs.interrupted;
-	enum unwind_sp sp_is = step->regs.sp_is;
+	bool interrupted = step->regs.interrupted, sp_guessed = step->regs.sp_guessed;
 	u64 pc = step->regs.pc, sp = step->regs.val[arch->sp];
 	enum callchain_cut cut;
+	bool is_inferred;
 
-	if (!rules)
-		return walk->site.cut;
-
-	if (rules->ra.how == RULE_UNDEFINED ||
-	    (rules->ends_at_null_fp && step->regs.known & BIT_ULL(arch->fp) &&
-	     !step->regs.val[arch->fp]))
+	if (is_outermost(rules, &step->regs))
 		return CUT_NONE;
 
-	if (sp_is == SP_TOO_LOW && (rules->cfa.column == arch->sp || rules->signal))
-		return CUT_NO_INFO;
-
-	if (rules->has_expr)
-		step->bias = unwind_site__bias(walk->map, pc - !interrupted);
-
-	cut = unwind_step__take(step, rules);
+	is_inferred = rules->guessed || rules->derived;
+	cut = take_step(walk, rules);
 	if (cut)
 		return rules->guessed && cut != CUT_DUMP_SHORT ? CUT_NO_INFO : cut;
 
 	if (rules->guessed && !step->climbed && step->ra_in_memory)
 		return CUT_NO_INFO;
 	if (!step->ra_in_memory && step->regs.pc == pc)
-		return rules->guessed ? CUT_NO_INFO : CUT_BAD_INFO;
+		return is_inferred ? CUT_NO_INFO : CUT_BAD_INFO;
 
 	/* Start-up code may clear the link register. Elsewhere, zero is likelier to be damage. */
-	if (!step->regs.pc && arch->has_link_reg && !rules->guessed)
+	if (!step->regs.pc && arch->has_link_reg && !is_inferred)
 		return CUT_NONE;
 
 	if (locate(walk))
@@ -303,19 +345,57 @@ static int advance(struct walk *walk)
 
 	if (walk->site.cut == CUT_RETURN_PROBE && !step->regs.interrupted)
 		return CUT_RETURN_PROBE;
-	if (!is_code(walk) || (rules->guessed && walk->site.no_call))
-		return rules->guessed ? CUT_NO_INFO : CUT_BAD_RETURN;
+	if (!is_code(walk) || (is_inferred && walk->site.no_call))
+		return is_inferred ? CUT_NO_INFO : CUT_BAD_RETURN;
+	keep_frame_register(walk);
 
 	/* Without climbing, only a signal's frame or one that is not yet built has a caller. */
-	if (step->climbed || rules->signal)
+	if (step->climbed || rules->signal || rules->switches_stack)
 		walk->doubtful = false;
 	else
 		walk->doubtful = !interrupted ||
 				 (step->ra_in_memory && step->regs.val[arch->sp] != sp);
 
-	walk->doubtful |= walk->site.no_call ||
-			  (sp_is == SP_GUESSED && rules->cfa.column == arch->sp);
+	walk->doubtful |= walk->site.no_call || (sp_guessed && rules->cfa.column == arch->sp);
 	return WALK_ON;
+}
+
+/* Put a cut in terms of the kind of code that @site is, so that the advice fits. */
+static int explain(const struct unwind_site *site, int cut)
+{
+	const struct unwind_rules *rules = site->rules;
+
+	if (!rules)
+		return cut;
+	if (rules->is_go && (cut == CUT_STACK_MISSING || (cut == CUT_DUMP_SHORT && rules->switches_stack)))
+		return CUT_GOROUTINE;
+	if (rules->switches_stack && (cut == CUT_NO_INFO || cut == CUT_BAD_RETURN))
+		return CUT_SWITCHING;
+	return cut == CUT_NO_INFO && site->cut ? site->cut : cut;
+}
+
+/* Move on from the current frame, which is frame @i of @chain. */
+static int advance(struct walk *walk, const struct unwind_chain *chain, u32 i)
+{
+	struct unwind_site first = walk->site, *site;
+	int end = first.rules ? advance_by(walk, first.rules) : first.cut, again;
+	struct unwind_step *step = &walk->step;
+
+	if (likely(end < 0 || end == WALK_ON))
+		return end;
+	if (!(BIT(end) & DOUBTED_CUTS))
+		return explain(&first, end);
+
+	unwind_chain__regs(chain, i, &step->regs);
+	walk->map = chain->frames[i].map;
+	site = unwind_site__retry(walk->map, step->arch, step->regs.pc, step->regs.interrupted);
+	if (!site)
+		return -ENOMEM;
+
+	/* Only a caller refutes the first rules. */
+	again = site->rules ? advance_by(walk, site->rules) : end;
+	step->repeatable = false;
+	return again < 0 || again == WALK_ON ? again : explain(&first, end);
 }
 
 /* How many of the kept frames, from the outermost, still hold? If any do, @end is the cut. */
@@ -328,7 +408,7 @@ static u32 check_memo(struct walk *walk, int *end)
 
 	/* What ended the chain is not logged, so try the last step again. */
 	unwind_chain__regs(kept, 0, &walk->step.regs);
-	*end = locate(walk) ?: advance(walk);
+	*end = locate(walk) ?: advance(walk, kept, 0);
 	if (*end < 0 || *end == WALK_ON)
 		return 0;
 	return unwind_chain__nr_intact(kept, walk->step.stack);
@@ -400,8 +480,9 @@ static int walk_frames(struct walk *walk, const struct unwind_regs *regs,
 		frame->map = walk->map;
 		frame->sym = walk->site.sym;
 		frame->doubtful = walk->doubtful;
+		frame->anonymous = walk->site.anonymous;
 
-		end = advance(walk);
+		end = advance(walk, fresh, fresh->nr - 1);
 		if (end != WALK_ON)
 			break;
 		if (!step->climbed && (++jumps > MAX_JUMPS || is_repeat(walk, fresh)))
@@ -471,12 +552,17 @@ int unwinder__walk(struct thread *thread, struct perf_sample *sample, bool symbo
 	walk.step.stack = &stack;
 	walk.maps = thread__maps(thread);
 	walk.memo = unwinder__memo(unwinder, thread, symbols);
+	walk.sampled = regs.known;
 	walk.map = NULL;
 	if (!find_map(&walk, regs.pc) && walk.map)
 		unwind_site__prefetch(walk.map, regs.pc);
 	end = walk_frames(&walk, &regs, &unwinder->fresh);
 	if (end < 0)
 		return end;
+
+	/* A register that was sampled, and then lost by some frame's rules, is no option's fault. */
+	if (end == CUT_REGS_MISSING && regs.known == GENMASK_ULL(arch->nr_regs - 1, 0))
+		end = CUT_NO_INFO;
 
 	kept = &walk.memo->chain;
 	result->cut = unwind_stack__explain(sample, end);

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Derive the rules of code that comes to no "ret": a thread's main loop, the
+ * way to abort(), a jump through a table.
+ *
+ * Go back along the jumps that lead to the pc, up to an instruction whose rules
+ * are known: a branch whose other side does return, or the function's entry.
+ * Then run the instructions from there to the pc.
+ */
+#include "x86-flow.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <linux/bitmap.h>
+#include <linux/kernel.h>
+#include <linux/sizes.h>
+#include <linux/zalloc.h>
+
+#include "rules.h"
+#include "util/util.h"
+
+enum {
+	/* How far from the pc the first listing reaches, and the second if the segment is huge. */
+	NEAR		= SZ_4K,
+	FAR		= SZ_16M,
+	/* Instructions to go back over. */
+	MAX_NODES	= 4096,
+	/* The longest instruction that is decoded. */
+	MAX_OP_SIZE	= 15,
+};
+
+struct trace {
+	const struct unwind_code	*code;
+	const struct x86_listing	*listing;
+	/* The listing's offset in the segment. */
+	u32				first;
+	struct x86_seen			dead_ends;
+	/* Instructions that lead to the pc, which is the first; each by way of @next. */
+	unsigned int			nr;
+	struct node {
+		u32	at;
+		u32	next;
+	}				nodes[MAX_NODES];
+	DECLARE_BITMAP(has_node, 1 << 16);
+};
+
+static int compare_edges(const void *left, const void *right)
+{
+	const struct x86_edge *a = left, *b = right;
+
+	return a->to != b->to ? (a->to > b->to ? 1 : -1) : (a->from > b->from ? 1 : -1);
+}
+
+/* A decoder that begins inside an instruction, or in data, soon falls into step. */
+static int list_code(struct x86_listing *listing, const struct unwind_code *code, u32 first,
+		     u32 size)
+{
+	size_t room = 0;
+
+	zfree(&listing->is_start);
+	zfree(&listing->edges);
+	*listing = (struct x86_listing){ .is_start = bitmap_zalloc(size) };
+	if (!listing->is_start)
+		return -1;
+
+	for (u32 at = 0, next; at < size; at = next) {
+		struct x86_op op = x86_op_at(code, first + at);
+
+		next = at + op.size;
+		__set_bit(at, listing->is_start);
+		if (op.kind < X86_CALL || op.kind > X86_JUMP || next + op.disp >= size)
+			continue;
+		if (realloc_array_as_needed(listing->edges, room, listing->nr_edges, NULL))
+			return -1;
+		listing->edges[listing->nr_edges++] = (struct x86_edge){ next + op.disp, at };
+	}
+	if (listing->nr_edges)
+		qsort(listing->edges, listing->nr_edges, sizeof(*listing->edges), compare_edges);
+	listing->start = code->pc - code->before + first;
+	listing->size = size;
+	return 0;
+}
+
+/* List at least @reach bytes on each side of the pc. Nearby addresses get the same listing. */
+static int use_listing(struct trace *trace, struct x86_listing *listing, u32 reach)
+{
+	const struct unwind_code *code = trace->code;
+	u64 block = round_down(code->before, reach), size = code->before + code->after;
+
+	trace->listing = listing;
+	trace->first = size <= 3 * reach ? 0 : block - min_t(u64, block, reach);
+	size = min_t(u64, size - trace->first, 3 * reach);
+	if (listing->start == code->pc - code->before + trace->first)
+		return 0;
+	return list_code(listing, code, trace->first, size);
+}
+
+/* The first of the edges that lead to @at, if there are any. */
+static const struct x86_edge *edges_to(const struct trace *trace, u32 at)
+{
+	const struct x86_listing *listing = trace->listing;
+	size_t low = 0, high = listing->nr_edges;
+
+	while (low < high) {
+		size_t mid = low + (high - low) / 2;
+
+		if (listing->edges[mid].to < at - trace->first)
+			low = mid + 1;
+		else
+			high = mid;
+	}
+	return listing->edges + low;
+}
+
+#define for_each_edge_to(edge, trace, at)						\
+	for (const struct x86_edge *edge = edges_to(trace, at);				\
+	     edge < (trace)->listing->edges + (trace)->listing->nr_edges &&		\
+	     edge->to == (at) - (trace)->first; edge++)
+
+/* Move @at to the instruction that ends there. */
+static bool step_back(const struct trace *trace, u32 *at, struct x86_op *op)
+{
+	for (u32 size = 1; size <= MAX_OP_SIZE && size <= *at - trace->first; size++) {
+		if (test_bit(*at - size - trace->first, trace->listing->is_start)) {
+			*at -= size;
+			*op = x86_op_at(trace->code, *at);
+			return op->size == size;
+		}
+	}
+	return false;
+}
+
+/* Can @at be reached from the instruction before it, which is then put in @from? */
+static bool is_run_into(const struct trace *trace, u32 at, u32 *from)
+{
+	struct x86_op op;
+
+	if (!step_back(trace, &at, &op))
+		return false;
+
+	*from = at;
+	/* These are padding, unless something leads to them. */
+	for (int i = 0; op.kind == X86_NOP && i < X86_MAX_AHEAD; i++) {
+		for_each_edge_to(edge, trace, at)
+			return true;
+		if (trace->code->label(trace->code, at) != LABEL_NONE)
+			return true;
+		if (!step_back(trace, &at, &op))
+			return false;
+	}
+	return x86_op__goes_on(&op) && !(x86_op__is_call(&op) &&
+	       x86_flow__callee(trace->code, at, &op) == X86_NEVER_RETURNS);
+}
+
+static void add_node(struct trace *trace, u32 at, u32 next)
+{
+	/* The bitmap may take a new node for an old one, which loses only that way to the pc. */
+	if (trace->nr < MAX_NODES && !__test_and_set_bit((u16)at, trace->has_node))
+		trace->nodes[trace->nr++] = (struct node){ at, next };
+}
+
+/* Run from node @i, where @known hold, to the pc. Without them, it is a function's entry. */
+static bool run_to_pc(const struct trace *trace, u32 i, const struct unwind_rules *known,
+		      struct unwind_rules *rules)
+{
+	const struct unwind_code *code = trace->code;
+	struct x86_state state;
+
+	x86_state__init(&state, code->arch);
+	if (known && !x86_state__assume(&state, known))
+		return false;
+
+	for (; i; i = trace->nodes[i].next) {
+		struct x86_op op = x86_op_at(code, trace->nodes[i].at);
+
+		x86_flow__step(code, &state, trace->nodes[i].at, &op);
+	}
+	return x86_state__since_entry(&state, rules);
+}
+
+/*
+ * Nothing is seen to lead to @at. It may be a function whose address is taken,
+ * or a case of a switch. The former begins with a return address on an aligned
+ * stack, and so has to move the stack pointer before it makes a call.
+ */
+static bool begins_as_function(const struct unwind_code *code, u32 at)
+{
+	const struct x86_value *sp;
+	struct x86_state state;
+
+	x86_state__init(&state, code->arch);
+	sp = &state.regs[X86_SP];
+	for (int i = 0; i < X86_MAX_AHEAD; i++) {
+		struct x86_op op = x86_op_at(code, at);
+
+		if (sp->base != X86_SP || sp->loads || sp->offset[0] > 0 || !x86_op__goes_on(&op))
+			return false;
+		/* Calls of known functions, such as those that fetch the pc, need no alignment. */
+		if (x86_op__is_call(&op) &&
+		    !((sp->offset[0] - x86_word_size(code->arch)) % X86_STACK_ALIGN))
+			return true;
+		if (x86_op__is_call(&op) && x86_flow__callee(code, at, &op) < 0)
+			return false;
+		x86_flow__step(code, &state, at, &op);
+		at += op.size;
+	}
+	return false;
+}
+
+static bool is_called(const struct trace *trace, u32 at)
+{
+	for_each_edge_to(edge, trace, at) {
+		if (x86_op_at(trace->code, trace->first + edge->from).kind == X86_CALL)
+			return true;
+	}
+	return false;
+}
+
+static bool trace_back(struct trace *trace, bool may_infer_entry, struct unwind_rules *rules)
+{
+	const struct unwind_code *code = trace->code;
+	struct unwind_rules known;
+	u32 at = code->before;
+	struct x86_op op;
+
+	/* The frame of a return address is as it was at the call. */
+	if (!code->interrupted && !(step_back(trace, &at, &op) && x86_op__is_call(&op)))
+		return false;
+
+	add_node(trace, at, 0);
+	for (u32 i = 0; i < trace->nr; i++) {
+		enum unwind_label label;
+		bool is_reached = false;
+		u32 from;
+
+		at = trace->nodes[i].at;
+		label = code->label(code, at);
+		if (label == LABEL_START_UP) {
+			memset(rules, 0, offsetof(struct unwind_rules, regs));
+			return true;
+		}
+		if ((label != LABEL_NONE && label != LABEL_PART) || is_called(trace, at))
+			return run_to_pc(trace, i, NULL, rules);
+
+		if (x86_op_at(code, at).kind == X86_BRANCH &&
+		    x86_flow__to_return(code, at, false, &trace->dead_ends, &known) &&
+		    run_to_pc(trace, i, &known, rules))
+			return true;
+
+		for_each_edge_to(edge, trace, at) {
+			add_node(trace, trace->first + edge->from, i);
+			is_reached = true;
+		}
+		if (label == LABEL_NONE && is_run_into(trace, at, &from))
+			add_node(trace, from, i);
+		else if (may_infer_entry && !is_reached && label == LABEL_NONE &&
+			 begins_as_function(code, at))
+			return run_to_pc(trace, i, NULL, rules);
+	}
+	return false;
+}
+
+/* Derive the rules at a frame's pc from the instructions before it. */
+bool x86_flow__backward(const struct unwind_code *code, struct unwind_rules *rules)
+{
+	struct trace *trace = malloc(sizeof(*trace));
+	bool found = false;
+
+	/* Only the cold part of a function is far from what leads to it. */
+	for (int far = 0; trace && far <= 1 && !found; far++) {
+		trace->code = code;
+		trace->nr = 0;
+		memset(&trace->dead_ends, 0, sizeof(trace->dead_ends));
+		memset(trace->has_node, 0, sizeof(trace->has_node));
+		found = !use_listing(trace, &(*code->flow)->listings[far], far ? FAR : NEAR) &&
+			trace_back(trace, /*may_infer_entry=*/far, rules);
+	}
+	free(trace);
+	return found;
+}
