@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
@@ -161,6 +162,8 @@ int main(int argc, char **argv)
 	const char *word;
 	char byte;
 
+	/* As if there were no Yama. */
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	map(WATCHED, PAGE, MAP_FIXED_NOREPLACE);
 	while ((word = *++argv)) {
 		if (!strcmp(word, "load")) {
