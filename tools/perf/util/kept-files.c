@@ -67,6 +67,7 @@ struct kept_file {
 	struct dso_id	id;
 	/* The file and its debug file. If the cache has the file, neither is held. */
 	struct held	held[2];
+	bool		is_rebuilt;
 	/* Set once a file that is known by its inode has been saved. */
 	struct build_id	saved_as;
 };
@@ -236,10 +237,14 @@ static bool open_file(struct kept_files *files, struct kept_file *file,
 	fd = mapped_file__open(event);
 	for (; fd < 0 && ancestors && *ancestors; ancestors++)
 		fd = mapped_file__open_path(event, *ancestors, event->filename);
+	if (fd < 0 && geteuid()) {
+		fd = mapped_file__rebuild(event);
+		file->is_rebuilt = true;
+	}
 	if (fd < 0)
 		return false;
 
-	hold(files, &file->held[0], fd, copy);
+	hold(files, &file->held[0], fd, copy && !file->is_rebuilt);
 	if (!file->id.mmap2_valid)
 		hold(files, &file->held[1], open_debug_file(event, &file->id.build_id), copy);
 	return true;
@@ -453,8 +458,8 @@ static int save_by_inode(struct kept_file *file, const struct dso *dso)
 	if (!held->is_copy && (fstat(held->fd, &st) || !is_unchanged(&st, &held->stat)))
 		return -ESTALE;
 
-	/* The kernel reads no build id that is not in the page cache. */
-	if (fd__read_build_id(held->fd, &bid) <= 0)
+	/* The kernel reads only the ids in the page cache. Leave an id to the true file. */
+	if (file->is_rebuilt || fd__read_build_id(held->fd, &bid) <= 0)
 		err = hash_contents(held->fd, &bid);
 	if (!err && !is_cached(&bid))
 		err = save(file, &bid, dso);
@@ -541,14 +546,15 @@ void dso__find_kept_file(struct dso *dso, const struct dso_id *id, struct machin
 	char path[PATH_MAX];
 	struct dso *alias;
 
-	if (!id->mmap2_valid || !id->ino || dso__has_build_id(dso) || dso__stand_in(dso, false))
+	if (!id->mmap2_valid || !id->ino || dso__stand_in(dso, false))
 		return;
 
 	alias = dsos__find(&machine->dsos, inode_name(id, path, sizeof(path)), /*cmp_short=*/false);
 	if (alias && cache_path(dso__bid(alias), path)) {
 		/* For perf archive. */
 		dso__set_hit(alias);
-		if (!access(path, R_OK))
+		if (!access(path, R_OK) &&
+		    (!dso__has_build_id(dso) || has_build_id(path, dso__bid(dso))))
 			dso__set_stand_in(dso, /*is_debug=*/false, path);
 	}
 	dso__put(alias);
