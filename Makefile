@@ -4,8 +4,8 @@
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all kernel perf stock debug qemu run test stress compare port bench lint import export
-.PHONY: apply mail check-series deb kernel-deb clean help
+.PHONY: all kernel perf stock debug qemu run test runtimes stress compare port bench lint
+.PHONY: import export apply mail check-series deb kernel-deb clean help
 
 KERNEL ?= series
 export T B P KERNEL
@@ -45,6 +45,12 @@ test: ## run every test; T=NAME runs one, KERNEL=stock boots the base, STRICT=1 
 	@scripts/build "$$KERNEL" kernel
 	@$(MAKE) qemu
 	@set -f; scripts/run-tests --kernel "$$KERNEL" $(if $(STRICT),--strict) $$T
+
+runtimes: ## judge the chains of Go, Java, Node, Python and more, beside stock; T=NAME does some
+	@scripts/deps build run test runtimes
+	@scripts/build series perf kernel
+	@scripts/build stock perf
+	@set -f; tests/runtimes/all $$T
 
 stress: ## every selftest and then random abuse, on the debug kernel; MINUTES=30, SEED=N
 	@scripts/deps build run test

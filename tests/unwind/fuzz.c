@@ -12,7 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "util/go-table.c"
 #include "util/unwinder/chain.h"
+#include "util/unwinder/go.h"
 #include "util/unwinder/step.h"
 
 #define STACK		0x1000
@@ -139,23 +141,67 @@ static bool take(struct unwind_step *step, const struct unwind_rules *rules)
 	return true;
 }
 
+/* Any byte may be the label of its own address. */
+static enum unwind_label label(const struct unwind_code *code, u32 at)
+{
+	u8 byte = at < code->before + code->after ? (code->pc - code->before)[at] : 0;
+
+	return byte > 0xf0 && byte <= 0xf0 + LABEL_START_UP ? byte - 0xf0 : LABEL_NONE;
+}
+
+static void take_derived(struct unwind_step step, struct unwind_rules *rules)
+{
+	assert(rules->nr <= step.arch->nr_regs);
+	rules->plain_size = unwind_rules__plain_size(rules, step.arch);
+	if (rules->ra.how != RULE_UNDEFINED)
+		take(&step, rules);
+}
+
+/* The code is a Go table too. */
+static void read_go(struct unwind_step step, const struct unwind_code *code)
+{
+	struct go_function function;
+	struct unwind_rules rules;
+	struct go_table table = {};
+
+	if (!read_header(&table, NULL, code->pc - code->before, code->before + code->after, 0))
+		return;
+	for (u32 i = 0; i < table.nr_functions; i++) {
+		if (!go_table__function(&table, i, &function))
+			continue;
+		assert(strlen(function.name) < table.size);
+		if (!unwind_go__rules(&table, function.end - 1, code, &rules))
+			take_derived(step, &rules);
+		unwind_go__find_sp(&table, function.start, code, &step);
+	}
+}
+
 static void read_code(struct unwind_step step, const struct header *in, const u8 *text, size_t size)
 {
 	const struct unwind_arch *arch = step.arch;
+	struct unwind_flow *flow = NULL;
 	size_t at = in->pc % (size + 1);
 	struct unwind_code code = {
 		.arch = arch, .pc = text + at, .before = at, .after = size - at,
 		.interrupted = in->flags & INTERRUPTED, .in_plt = in->flags & IN_PLT,
 		.in_function = !(in->flags & IN_PLT), .into = in->ra_column % (at + 1),
+		.label = label, .flow = &flow,
 	};
-	const struct unwind_rules *rules = arch->guess ? arch->guess(&code) : arch->frame_record;
+	const struct unwind_rules *guess = arch->guess ? arch->guess(&code) : arch->frame_record;
+	struct unwind_rules rules;
 
 	if (arch->follows_call)
 		arch->follows_call(&code);
 	if (arch->is_thread_start)
 		arch->is_thread_start(&code);
-	if (rules)
-		take(&step, rules);
+	if (arch->signal_rules && arch->signal_rules(&code, in->flags & SIGNAL, &rules))
+		take_derived(step, &rules);
+	if (arch->derive && arch->derive(&code, &rules))
+		take_derived(step, &rules);
+	read_go(step, &code);
+	unwind_flow__delete(flow);
+	if (guess)
+		take(&step, guess);
 }
 
 /* A copy of exactly this size, so that ASan sees a read of one byte too many. */
@@ -197,13 +243,22 @@ static void unwind(const struct header *in, const u8 *memory, size_t size)
 	assert(cfi);
 	for (int i = 0; i < MAX_STEPS; i++) {
 		if (unwind_rules__from_cfi(&rules, arch, cfi, step.regs.pc % 256) ||
-		    rules.ra.how == RULE_UNDEFINED || !take(&step, &rules))
+		    rules.ra.how == RULE_UNDEFINED)
+			break;
+		rules.plain_size = unwind_rules__plain_size(&rules, arch);
+		if (!take(&step, &rules))
 			break;
 	}
 	dwarf_cfi_end(cfi);
 	elf_end(elf);
 	free((void *)ranges[0].data);
 	free((void *)ranges[1].data);
+}
+
+/* The table is read without a file. */
+Elf_Scn *elf_section_by_name(Elf *elf, GElf_Ehdr *ep, GElf_Shdr *shp, const char *name, size_t *idx)
+{
+	abort();
 }
 
 /* libdw grows its table to whatever column an instruction names. Have it fail instead. */
