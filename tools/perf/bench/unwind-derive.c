@@ -64,6 +64,15 @@ static const struct unwind_rule *rule_for(const struct unwind_rules *rules, int 
 	return NULL;
 }
 
+static const struct x86_value *value_of(const struct survey *survey, u8 column)
+{
+	int reg = 0;
+
+	while (x86_column(survey->arch, reg) != column)
+		reg++;
+	return &survey->state.regs[reg];
+}
+
 static enum verdict judge_cfa(const struct survey *survey, const struct unwind_rule *table,
 			      const struct unwind_rule *derived)
 {
@@ -75,8 +84,8 @@ static enum verdict judge_cfa(const struct survey *survey, const struct unwind_r
 	if (table->column == derived->column)
 		return table->offset == derived->offset ? RIGHT : WRONG;
 
-	a = x86_state__column(&survey->state, table->column);
-	b = x86_state__column(&survey->state, derived->column);
+	a = value_of(survey, table->column);
+	b = value_of(survey, derived->column);
 	if (a->base == X86_NO_REG || a->base != b->base || a->loads || b->loads)
 		return UNDECIDED;
 	return a->offset[0] + table->offset == b->offset[0] + derived->offset ? RIGHT : WRONG;
@@ -106,7 +115,8 @@ static enum verdict judge(const struct survey *survey, const struct unwind_rules
 
 /*
  * Tables that were written by hand have mistakes. Does this one, on the way to the
- * next "ret", miss a push or a pop, or change where nothing moves the stack pointer?
+ * next "ret", miss a push or a pop, have a popped register in another slot, or change
+ * where nothing moves the stack pointer?
  */
 static bool is_refuted(const struct survey *survey, const struct unwind_place *place)
 {
@@ -124,7 +134,13 @@ static bool is_refuted(const struct survey *survey, const struct unwind_place *p
 			break;
 		if ((i && table.cfa.offset != due) || (op.kind == X86_RET && table.cfa.offset != word))
 			return true;
-		if (op.kind == X86_CALL || op.kind > X86_JUMP || op.dst == X86_SP ||
+		if (op.kind == X86_POP && op.dst != X86_NO_REG) {
+			const struct unwind_rule *slot = rule_for(&table, x86_column(survey->arch, op.dst));
+
+			if (slot && slot->how == RULE_AT_CFA && slot->offset != -table.cfa.offset)
+				return true;
+		}
+		if (x86_op__is_call(&op) || op.kind > X86_JUMP || op.dst == X86_SP ||
 		    op.clobbers & BIT(X86_SP))
 			break;
 

@@ -33,11 +33,11 @@ static const struct {
 } reasons[CUT_NR] = {
 	[CUT_DUMP_SHORT] = {
 		"[cut: dump too short]",
-		"record with --call-graph dwarf,defer, or on older kernels with up to dwarf,65528",
+		"record with --call-graph dwarf,defer (a coroutine: dwarf,1M,defer), or on older kernels with up to dwarf,65528",
 	},
 	[CUT_STACK_MISSING] = {
 		"[cut: stack not in dump]",
-		"to follow to another stack or past an absent page, use --call-graph dwarf,defer",
+		"for another stack, an absent page or the red zone, use --call-graph dwarf,defer (a deep coroutine: dwarf,1M,defer)",
 	},
 	[CUT_REGS_MISSING] = {
 		"[cut: registers missing]",

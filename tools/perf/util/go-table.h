@@ -45,6 +45,8 @@ bool go_table__function(const struct go_table *table, u32 index, struct go_funct
 bool go_table__find(const struct go_table *table, u64 vaddr, struct go_function *function);
 s64 go_table__frame_size(const struct go_table *table, const struct go_function *function,
 			 u64 vaddr);
+
+/* symbol-go.c */
 int dso__load_go_symbols(struct dso *dso, Elf *elf);
 
 #endif /* __PERF_GO_TABLE_H */

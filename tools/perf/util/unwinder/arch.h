@@ -76,6 +76,7 @@ enum unwind_label {
  * @before: how many bytes precede @pc in the segment
  * @after: how many bytes there are from @pc on
  * @interrupted: the pc is where the thread stopped, not a return address
+ * @generated: it is a JIT's, and need not keep to the ABI; for &unwind_arch.derive
  * @in_plt: the pc is in a procedure linkage table, @into bytes from its start
  * @in_function: the pc is @into bytes into a function that sets up its own frame
  * @into: see above. Only &unwind_arch.derive and &unwind_arch.guess are given these three.
@@ -88,6 +89,7 @@ struct unwind_code {
 	u64				before;
 	u64				after;
 	bool				interrupted;
+	bool				generated;
 	bool				in_plt;
 	bool				in_function;
 	u64				into;

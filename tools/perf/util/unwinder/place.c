@@ -58,11 +58,9 @@ static enum unwind_label label(const struct unwind_code *code, u32 at)
 	u64 offset = place->offset - code->before + at;
 	struct symbol *sym;
 
-	/* A jitdump's function is the entry point of its file, but need not be called there. */
-	if (is_jitted(place))
-		return LABEL_NONE;
+	/* A jitdump's function is the entry point of its file. */
 	if (place->vaddr - code->before + at == unwind_binary__entry(place->binary))
-		return LABEL_START_UP;
+		return is_jitted(place) ? LABEL_FUNCTION : LABEL_START_UP;
 
 	/* A symbol without a type may be any label in assembly code. */
 	sym = map__find_symbol(place->map, offset);
@@ -157,7 +155,8 @@ bool unwind_place__derive(struct unwind_place *place, struct unwind_rules *rules
 		return guess(place, rules);
 
 	/* V8's built-ins have a frame pointer at a call, and their callees move the stack's. */
-	if (!code->interrupted && !is_jitted(place) && unwind_place__is_generated(place)) {
+	code->generated = unwind_place__is_generated(place);
+	if (!code->interrupted && code->generated && !is_jitted(place)) {
 		memcpy(rules, code->arch->frame_record, unwind_rules__size(code->arch->frame_record));
 		return true;
 	}

@@ -160,6 +160,9 @@ static int fill_from_binary(struct unwind_sites *sites, struct unwind_site *site
 		site->cut = unwind_place__is_generated(&place) ? CUT_GENERATED : CUT_NO_INFO;
 	else if (err)
 		site->cut = err == -ENODATA ? CUT_SWITCHING : CUT_BAD_INFO;
+	/* An interpreter may push a return address, and then jump. */
+	if (site->cut == CUT_GENERATED)
+		site->no_call = false;
 	if (err)
 		return 0;
 

@@ -17,7 +17,6 @@
 #include <linux/zalloc.h>
 
 #include "rules.h"
-#include "util/util.h"
 
 enum {
 	/* How far from the pc the first listing reaches, and the second if the segment is huge. */
@@ -55,12 +54,14 @@ static int compare_edges(const void *left, const void *right)
 static int list_code(struct x86_listing *listing, const struct unwind_code *code, u32 first,
 		     u32 size)
 {
-	size_t room = 0;
-
 	zfree(&listing->is_start);
 	zfree(&listing->edges);
-	*listing = (struct x86_listing){ .is_start = bitmap_zalloc(size) };
-	if (!listing->is_start)
+	/* A jump has at least two bytes. Room that is not used is never touched. */
+	*listing = (struct x86_listing){
+		.is_start = bitmap_zalloc(size),
+		.edges = malloc((size / 2 + 1) * sizeof(*listing->edges)),
+	};
+	if (!listing->is_start || !listing->edges)
 		return -1;
 
 	for (u32 at = 0, next; at < size; at = next) {
@@ -68,14 +69,10 @@ static int list_code(struct x86_listing *listing, const struct unwind_code *code
 
 		next = at + op.size;
 		__set_bit(at, listing->is_start);
-		if (op.kind < X86_CALL || op.kind > X86_JUMP || next + op.disp >= size)
-			continue;
-		if (realloc_array_as_needed(listing->edges, room, listing->nr_edges, NULL))
-			return -1;
-		listing->edges[listing->nr_edges++] = (struct x86_edge){ next + op.disp, at };
+		if (op.kind >= X86_CALL && op.kind <= X86_JUMP && next + op.disp < size)
+			listing->edges[listing->nr_edges++] = (struct x86_edge){ next + op.disp, at };
 	}
-	if (listing->nr_edges)
-		qsort(listing->edges, listing->nr_edges, sizeof(*listing->edges), compare_edges);
+	qsort(listing->edges, listing->nr_edges, sizeof(*listing->edges), compare_edges);
 	listing->start = code->pc - code->before + first;
 	listing->size = size;
 	return 0;
@@ -179,30 +176,38 @@ static bool run_to_pc(const struct trace *trace, u32 i, const struct unwind_rule
 }
 
 /*
- * Nothing is seen to lead to @at. It may be a function whose address is taken,
+ * Nothing is seen to lead to node @i. It may be a function whose address is taken,
  * or a case of a switch. The former begins with a return address on an aligned
- * stack, and so has to move the stack pointer before it makes a call.
+ * stack, and so moves the stack pointer before its first call, on the way to the pc or past it.
  */
-static bool begins_as_function(const struct unwind_code *code, u32 at)
+static bool begins_as_function(const struct trace *trace, u32 i)
 {
+	const struct unwind_code *code = trace->code;
+	u32 at = trace->nodes[i].at;
 	const struct x86_value *sp;
 	struct x86_state state;
 
 	x86_state__init(&state, code->arch);
 	sp = &state.regs[X86_SP];
-	for (int i = 0; i < X86_MAX_AHEAD; i++) {
+	for (int ahead = 0; ahead < X86_MAX_AHEAD; ahead += !i) {
 		struct x86_op op = x86_op_at(code, at);
 
-		if (sp->base != X86_SP || sp->loads || sp->offset[0] > 0 || !x86_op__goes_on(&op))
+		if (sp->base != X86_SP || sp->loads || sp->offset[0] > 0 || op.kind >= X86_JUMP_INDIRECT)
 			return false;
-		/* Calls of known functions, such as those that fetch the pc, need no alignment. */
 		if (x86_op__is_call(&op) &&
 		    !((sp->offset[0] - x86_word_size(code->arch)) % X86_STACK_ALIGN))
 			return true;
+		/* Calls of known functions, such as those that fetch the pc, need no alignment. */
 		if (x86_op__is_call(&op) && x86_flow__callee(code, at, &op) < 0)
 			return false;
+
 		x86_flow__step(code, &state, at, &op);
-		at += op.size;
+		if (i) {
+			i = trace->nodes[i].next;
+			at = trace->nodes[i].at;
+		} else {
+			at += op.size + (op.kind == X86_JUMP ? op.disp : 0);
+		}
 	}
 	return false;
 }
@@ -254,7 +259,7 @@ static bool trace_back(struct trace *trace, bool may_infer_entry, struct unwind_
 		if (label == LABEL_NONE && is_run_into(trace, at, &from))
 			add_node(trace, from, i);
 		else if (may_infer_entry && !is_reached && label == LABEL_NONE &&
-			 begins_as_function(code, at))
+			 begins_as_function(trace, i))
 			return run_to_pc(trace, i, NULL, rules);
 	}
 	return false;
@@ -273,7 +278,7 @@ bool x86_flow__backward(const struct unwind_code *code, struct unwind_rules *rul
 		memset(&trace->dead_ends, 0, sizeof(trace->dead_ends));
 		memset(trace->has_node, 0, sizeof(trace->has_node));
 		found = !use_listing(trace, &(*code->flow)->listings[far], far ? FAR : NEAR) &&
-			trace_back(trace, /*may_infer_entry=*/far, rules);
+			trace_back(trace, /*may_infer_entry=*/far && !code->generated, rules);
 	}
 	free(trace);
 	return found;

@@ -13,7 +13,7 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <linux/bits.h>
+#include <linux/bitops.h>
 #include <linux/hash.h>
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
@@ -136,6 +136,13 @@ static void reach_return(struct search *search, struct path *path, const struct 
 	if (!x86_state__at_return(&path->state, &rules)) {
 		if (path->doubt == NO_CALL)
 			give_up(search);
+		return;
+	}
+
+	/* A jump is no tail call while one of the caller's registers is still to be restored. */
+	if (op->kind == X86_JUMP_INDIRECT &&
+	    hweight64(rules.same) + rules.nr - 1 < hweight64(arch->preserved)) {
+		give_up(search);
 		return;
 	}
 

@@ -29,7 +29,7 @@ int x86_word_size(const struct unwind_arch *arch)
 }
 
 /* The DWARF number of a register. */
-static u8 column_of(const struct unwind_arch *arch, u8 reg)
+u8 x86_column(const struct unwind_arch *arch, u8 reg)
 {
 	static const u8 columns_64[] = { 0, 2, 1, 3, 7, 6, 4, 5 };
 
@@ -126,16 +126,6 @@ void x86_state__init(struct x86_state *state, const struct unwind_arch *arch)
 		state->regs[reg] = initial(reg);
 }
 
-/* The register that has a DWARF number, which must be less than the architecture's nr_regs. */
-const struct x86_value *x86_state__column(const struct x86_state *state, u8 column)
-{
-	int reg = 0;
-
-	while (column_of(state->arch, reg) != column)
-		reg++;
-	return &state->regs[reg];
-}
-
 static void pop(struct x86_state *state, struct x86_value sp, u8 reg)
 {
 	set(state, X86_SP, plus(sp, x86_word_size(state->arch)));
@@ -182,7 +172,7 @@ static bool to_rule(const struct unwind_arch *arch, struct x86_value val, struct
 
 	*rule = (struct unwind_rule){
 		.how = val.loads ? RULE_AT_REG : RULE_REG,
-		.column = column_of(arch, val.base),
+		.column = x86_column(arch, val.base),
 		.offset = val.offset[0],
 		.addend = val.offset[1],
 	};
@@ -200,7 +190,7 @@ static void add_rule(struct unwind_rules *rules, const struct unwind_arch *arch,
 		*rule = (struct unwind_rule){ .how = RULE_AT_CFA, .offset = offset };
 	else if (!to_rule(arch, val, rule))
 		return;
-	rule->reg = column_of(arch, reg);
+	rule->reg = x86_column(arch, reg);
 	rules->nr++;
 }
 
@@ -234,7 +224,7 @@ bool x86_state__at_return(const struct x86_state *state, struct unwind_rules *ru
 		if (!(x86_preserved(arch) & BIT(reg)))
 			continue;
 		if (equal(state->regs[reg], initial(reg)))
-			rules->same |= BIT_ULL(column_of(arch, reg));
+			rules->same |= BIT_ULL(x86_column(arch, reg));
 		else
 			add_rule(rules, arch, reg, state->regs[reg], cfa);
 	}
@@ -254,7 +244,7 @@ bool x86_state__assume(struct x86_state *state, const struct unwind_rules *rules
 	struct x86_value cfa = plus(initial(X86_SP), x86_word_size(arch));
 
 	for (int reg = 0; reg < arch->nr_regs; reg++) {
-		u8 column = column_of(arch, reg);
+		u8 column = x86_column(arch, reg);
 
 		if (column == rules->cfa.column)
 			set(state, reg, plus(cfa, -rules->cfa.offset));
@@ -262,8 +252,11 @@ bool x86_state__assume(struct x86_state *state, const struct unwind_rules *rules
 			set(state, reg, unknown);
 
 		for (int i = 0; i < rules->nr; i++) {
-			if (rules->regs[i].reg == column && rules->regs[i].how == RULE_AT_CFA)
-				store(state, plus(cfa, rules->regs[i].offset), initial(reg));
+			if (rules->regs[i].reg != column || reg == X86_SP)
+				continue;
+			if (rules->regs[i].how != RULE_AT_CFA)
+				return false;
+			store(state, plus(cfa, rules->regs[i].offset), initial(reg));
 		}
 	}
 	return rules->cfa.how == RULE_REG;
@@ -334,7 +327,7 @@ bool x86_state__since_entry(const struct x86_state *state, struct unwind_rules *
 		if (from_slots(state, initial(reg), true, cfa, &val))
 			add_rule(rules, arch, reg, val, cfa);
 		else if (equal(state->regs[reg], initial(reg)))
-			rules->same |= BIT_ULL(column_of(arch, reg));
+			rules->same |= BIT_ULL(x86_column(arch, reg));
 	}
 	return true;
 }

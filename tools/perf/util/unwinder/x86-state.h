@@ -44,12 +44,12 @@ struct x86_state {
 
 void x86_state__init(struct x86_state *state, const struct unwind_arch *arch);
 void x86_state__apply(struct x86_state *state, const struct x86_op *op);
-const struct x86_value *x86_state__column(const struct x86_state *state, u8 column);
 bool x86_state__at_return(const struct x86_state *state, struct unwind_rules *rules);
 
 bool x86_state__assume(struct x86_state *state, const struct unwind_rules *rules);
 bool x86_state__since_entry(const struct x86_state *state, struct unwind_rules *rules);
 
+u8 x86_column(const struct unwind_arch *arch, u8 reg);
 u16 x86_preserved(const struct unwind_arch *arch);
 int x86_word_size(const struct unwind_arch *arch);
 
