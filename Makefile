@@ -32,9 +32,10 @@ qemu: ## build out/qemu-pt, the test machine with a model of Intel PT
 	@scripts/deps build run qemu
 	@qemu/build
 
-run: ## profile sqlite3 in the test machine; leave a perf.data and a flame graph
+run: ## profile SQLite, musl beside stock perf, and a lock; leave recordings and flame graphs
 	@scripts/deps build run
 	@scripts/build series perf kernel
+	@scripts/build stock perf
 	@scripts/demo
 
 test: ## run every test; T=NAME runs one, KERNEL=stock boots the base, STRICT=1 fails skips
