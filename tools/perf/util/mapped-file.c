@@ -182,7 +182,9 @@ int mapped_file__open(const struct perf_record_mmap2 *event)
 /* As filename__read_build_id(), for an event that has an inode. 0 if the file has no id. */
 int mapped_file__read_build_id(const struct perf_record_mmap2 *event, struct build_id *bid)
 {
-	int fd = mapped_file__open(event), size;
+	/* A database may have thousands of these, and none is a binary. */
+	bool is_data = event->flags & MAP_SHARED && !(event->prot & PROT_EXEC);
+	int fd = is_data ? -1 : mapped_file__open(event), size;
 
 	if (fd < 0)
 		return -1;
