@@ -102,6 +102,7 @@ static struct perf_event_attr choose_attr(enum tally kind)
 	attr.exact_stack = attr.defer_stack || !one_in(4);
 	attr.sample_stack_user = attr.defer_stack && !one_in(4) ? MIB :
 				 one_in(2) ? 65528 : 8 * roll(2048);
+	attr.linked_stacks = attr.exact_stack && one_in(2);
 	attr.sample_stack_foreign = attr.exact_stack ? roll(256) : 0;
 	attr.disabled = one_in(8);
 	attr.enable_on_exec = attr.disabled;
@@ -274,6 +275,8 @@ static void meddle(int fd)
 	case 8:
 		if (read(fd, values, sizeof(values)) > 0)
 			ioctl(fd, PERF_EVENT_IOC_SET_COREDUMP, values);
+		if (one_in(4))
+			ioctl(fd, PERF_EVENT_IOC_CLEAR_COREDUMP, 0);
 		break;
 	case 9:
 		kill(victim, PICK(signals));

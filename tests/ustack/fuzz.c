@@ -2,7 +2,7 @@
 /*
  * libFuzzer target for perf's reader of deferred stack records: the parser,
  * the mirrors and the join, with the little they need of the rest of perf
- * stood in for.
+ * stood in for. Also for the links behind a dump in a sample.
  *
  * Raw bytes would seldom get past the parser, so the input is a list of
  * orders for records that are well formed, each of which may then be damaged.
@@ -19,6 +19,7 @@
 #include "util/sample.h"
 #include "util/unwinder/stack.h"
 #include "util/ustack-join.h"
+#include "util/ustack-link.h"
 #include "util/ustack-record.h"
 
 struct order {
@@ -172,6 +173,43 @@ static union perf_event *make_event(const struct order *order)
 	return memcpy(malloc(event->header.size), buf, event->header.size);
 }
 
+/* A dump with links that are well formed but may overlap, or with a damaged byte in its table. */
+static void check_links(const struct order *order)
+{
+	struct perf_stack_tail tail = { order->kind % 6, PERF_STACK_LINK_MAGIC };
+	struct unwind_range ranges[1 + PERF_STACK_MAX_LINKS];
+	u64 live = order->head, step = order->size % 64 * 8, first = (live + 7) / 8 * 8;
+	u64 table = first + tail.nr_links * step, total = 0;
+	u64 size = table + tail.nr_links * sizeof(struct perf_stack_link) + sizeof(tail);
+	struct stack_dump dump = { .size = live, .data = calloc(1, size) };
+	void *at = dump.data + table;
+	volatile char sink;
+	unsigned int nr;
+
+	for (u64 n = 0; n < tail.nr_links; n++) {
+		u64 addr = 0x10000 + (n ^ order->index % 4) * order->line;
+
+		at = put(at, &(struct perf_stack_link){ addr, first + n * step, step },
+			 sizeof(struct perf_stack_link));
+	}
+	put(at, &tail, sizeof(tail));
+	dump.data[table + order->damage_at % (size - table)] ^= order->damage;
+
+	stack_dump__find_links(&dump, size);
+	nr = stack_dump__ranges(&dump, order->seq << 9, ranges);
+	for (unsigned int i = 0; i < nr; i++) {
+		assert(!i || ranges[i].start - ranges[i - 1].start >= ranges[i - 1].size);
+		assert(!i || ranges[i].start >= ranges[i - 1].start);
+		if (ranges[i].size)
+			sink = ranges[i].data[0] + ranges[i].data[ranges[i].size - 1];
+		total += ranges[i].size;
+	}
+	if (!order->damage && order->seq < 64 && order->line >= step &&
+	    tail.nr_links <= PERF_STACK_MAX_LINKS)
+		assert(total == live + tail.nr_links * step);
+	free(dump.data);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct ustack_join *join = ustack_join__new(deliver, NULL);
@@ -186,6 +224,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 		int taken;
 
 		memcpy(&order, data, sizeof(order));
+		check_links(&order);
 		event = make_event(&order);
 		if (event->header.type == PERF_RECORD_STACK_DEFERRED && order.kind / 16 == 14 &&
 		    ustack_record__swap(event, true)) {
