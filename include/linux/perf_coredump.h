@@ -8,6 +8,7 @@
 
 struct coredump_params;
 struct linux_binprm;
+struct page;
 struct perf_event;
 struct perf_event_attr;
 struct seq_file;
@@ -23,7 +24,8 @@ struct task_struct;
  *		the given size could not be decoded with that configuration.
  * @describe:	fill in the zeroed description, when a process dumps core
  * @prepare:	set up the result of pmu::setup_aux() for a thread that shares
- *		CPUs with other traced ones, and is decoded without them
+ *		CPUs with other traced ones, and is decoded without them. Call
+ *		perf_coredump_charge() for the driver's own pages. Return 0 or its error.
  * @wrapped:	whether the stopped buffer, which began as zeroes, holds data at
  *		or above the given offset of its head
  *
@@ -34,16 +36,19 @@ struct perf_coredump_ops {
 	u32	info_size;
 	int	(*configure)(struct perf_event_attr *attr, size_t size);
 	void	(*describe)(void *info);
-	void	(*prepare)(void *aux);
+	int	(*prepare)(void *aux);
 	bool	(*wrapped)(void *aux, size_t head);
 };
 
 #ifdef CONFIG_PERF_COREDUMP
 
 int perf_coredump_arm(struct perf_event *event, u64 __user *arg);
+int perf_coredump_disarm(struct perf_event *event, unsigned long arg);
+int perf_coredump_charge(struct page *page);
 void perf_coredump_init_task(struct task_struct *child);
 void perf_coredump_fork(struct task_struct *child);
 void perf_coredump_exec(const struct linux_binprm *bprm);
+void perf_coredump_creds_changed(void);
 void perf_coredump_exit(void);
 
 size_t perf_coredump_stop(struct coredump_params *cprm);
@@ -58,9 +63,15 @@ static inline int perf_coredump_arm(struct perf_event *event, u64 __user *arg)
 	return -ENOTTY;
 }
 
+static inline int perf_coredump_disarm(struct perf_event *event, unsigned long arg)
+{
+	return -ENOTTY;
+}
+
 static inline void perf_coredump_init_task(struct task_struct *child) { }
 static inline void perf_coredump_fork(struct task_struct *child) { }
 static inline void perf_coredump_exec(const struct linux_binprm *bprm) { }
+static inline void perf_coredump_creds_changed(void) { }
 static inline void perf_coredump_exit(void) { }
 
 static inline size_t perf_coredump_stop(struct coredump_params *cprm)

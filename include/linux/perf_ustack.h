@@ -5,6 +5,9 @@
 #ifndef _LINUX_PERF_USTACK_H
 #define _LINUX_PERF_USTACK_H
 
+#include <linux/errno.h>
+#include <linux/types.h>
+
 struct kernel_clone_args;
 struct task_struct;
 
@@ -13,6 +16,10 @@ struct task_struct;
 void perf_ustack_clone(struct task_struct *child, const struct kernel_clone_args *args);
 void perf_ustack_exec_begin(void);
 void perf_ustack_exec_end(void);
+void perf_ustack_disarm(void);
+void perf_ustack_sigaltstack(unsigned long sp);
+int perf_ustack_prctl_get(u64 __user *range);
+int perf_ustack_prctl_set(unsigned long start, unsigned long size);
 
 #else
 
@@ -20,6 +27,18 @@ static inline void perf_ustack_clone(struct task_struct *child,
 				     const struct kernel_clone_args *args) { }
 static inline void perf_ustack_exec_begin(void) { }
 static inline void perf_ustack_exec_end(void) { }
+static inline void perf_ustack_disarm(void) { }
+static inline void perf_ustack_sigaltstack(unsigned long sp) { }
+
+static inline int perf_ustack_prctl_get(u64 __user *range)
+{
+	return -EINVAL;
+}
+
+static inline int perf_ustack_prctl_set(unsigned long start, unsigned long size)
+{
+	return -EINVAL;
+}
 
 #endif /* CONFIG_PERF_EVENTS */
 

@@ -14,6 +14,7 @@
 #include <linux/seq_file.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
+#include <linux/sysctl.h>
 #include <linux/task_work.h>
 
 #include "coredump.h"
@@ -36,9 +37,10 @@
  * attr.inherit would not do. Inherited events have no buffer of their own, die
  * with their parent's file descriptor, and are swapped between tasks.
  *
- * Only the thread itself changes its state, except that another may arm it if
- * it is not yet armed. That takes siglock, against clone(), exit and a core
- * dump, and exec_update_lock, against execve().
+ * A thread's state changes under siglock, which orders that against clone(),
+ * exit and a core dump. Events are made and released outside the lock. So
+ * whoever disarms a thread takes its event away and releases it, without the
+ * thread's help: it may be stopped, or asleep for good.
  */
 
 enum {
@@ -46,12 +48,16 @@ enum {
 	COREDUMP_MAX_SIZE	= SZ_64M,
 };
 
+static int sysctl_perf_event_coredump = 1;
+/* Held for reading from a look at the sysctl until the event that it allows can be found. */
+static DECLARE_RWSEM(sysctl_lock);
+
 static void template_release(struct kref *ref)
 {
 	struct perf_coredump_template *template = container_of(ref, typeof(*template), ref);
 
 	module_put(template->module);
-	kfree(template);
+	kfree_rcu(template, rcu);
 }
 
 static void template_put(struct perf_coredump_template *template)
@@ -97,6 +103,10 @@ static struct perf_coredump_template *template_create(struct perf_event *event, 
 		return ERR_PTR(err);
 	}
 
+	/* Before the permission check, so that a change of user cannot slip in between. */
+	template->uid = task_uid(event->hw.target);
+	template->euid = task_cred_xxx(event->hw.target, euid);
+
 	kref_init(&template->ref);
 	template->ops = ops;
 	template->nr_pages = size >> PAGE_SHIFT;
@@ -107,9 +117,9 @@ static struct perf_coredump_template *template_create(struct perf_event *event, 
 }
 
 /* The AUX pages and the control page */
-static unsigned long locked_pages(const struct perf_coredump_template *template)
+static unsigned long locked_pages(unsigned int nr_aux_pages)
 {
-	return template->nr_pages + 1;
+	return nr_aux_pages + 1;
 }
 
 /*
@@ -131,17 +141,20 @@ static bool charge_user(struct user_struct *user, unsigned long pages)
 	return true;
 }
 
-/* Freeing a page uncharges it. __GFP_NORETRY: no OOM kill for the sake of a trace. */
+/* Freeing the page uncharges it. __GFP_NORETRY: no OOM kill for the sake of a trace. */
+int perf_coredump_charge(struct page *page)
+{
+	return memcg_kmem_charge_page(page, GFP_KERNEL | __GFP_NORETRY, 0);
+}
+
 static int charge_memcg(struct perf_buffer *rb)
 {
-	for (int i = 0; i < rb->aux_nr_pages; i++) {
-		int err = memcg_kmem_charge_page(virt_to_page(rb->aux_pages[i]),
-						 GFP_KERNEL | __GFP_NORETRY, 0);
-		if (err)
-			return err;
-	}
+	int err = perf_coredump_charge(perf_mmap_to_page(rb, 0));
 
-	return 0;
+	for (int i = 0; !err && i < rb->aux_nr_pages; i++)
+		err = perf_coredump_charge(virt_to_page(rb->aux_pages[i]));
+
+	return err;
 }
 
 static int attach_buffer(struct perf_event *event, const struct perf_coredump_template *template)
@@ -163,11 +176,9 @@ static int attach_buffer(struct perf_event *event, const struct perf_coredump_te
 	if (err)
 		goto put_rb;
 
-	err = charge_memcg(rb);
+	err = charge_memcg(rb) ?: template->ops->prepare(rb->aux_priv);
 	if (err)
 		goto free_aux;
-
-	template->ops->prepare(rb->aux_priv);
 
 	/* perf_aux_output_begin() takes an unmapped buffer for a dying one. */
 	refcount_set(&rb->aux_mmap_count, 1);
@@ -202,72 +213,152 @@ static struct perf_event *create_event(struct perf_coredump_template *template)
 	return event;
 }
 
-static void start_tracing(struct callback_head *work)
+/* Give up the PMU. Return: the event's buffer. */
+struct perf_buffer *perf_coredump_end_event(struct perf_event *event)
 {
-	struct perf_coredump_task *state = container_of(work, typeof(*state), work);
-	unsigned long pages = locked_pages(state->template);
-	struct user_struct *user = current_user();
-	struct perf_event *event;
+	struct perf_buffer *rb = ring_buffer_get(event);
 
-	/* get_signal() runs task work, too. */
-	if (fatal_signal_pending(current))
-		return;
+	perf_event_release_kernel(event);
+
+	return rb;
+}
+
+static void free_buffer(struct perf_buffer *rb)
+{
+	/* rb_alloc() noted who was charged; the thread may be someone else by now. */
+	atomic_long_sub(locked_pages(rb->aux_nr_pages), &rb->mmap_user->perf_coredump_pages);
+	rb_free_aux(rb);
+	ring_buffer_put(rb);
+}
+
+/* An event of the kernel's has no owner, so its owner_entry is free for this list. */
+static void take_event(struct task_struct *task, struct list_head *events)
+{
+	lockdep_assert_held(&task->sighand->siglock);
+
+	if (task->perf_coredump.event)
+		list_add(&task->perf_coredump.event->owner_entry, events);
+	task->perf_coredump.event = NULL;
+}
+
+static void release_events(struct list_head *events)
+{
+	struct perf_event *event, *next;
+
+	list_for_each_entry_safe(event, next, events, owner_entry) {
+		free_buffer(perf_coredump_end_event(event));
+		cond_resched();
+	}
+}
+
+/* Return: whether @task was armed. */
+static bool disarm_thread(struct task_struct *task, struct list_head *events)
+{
+	struct perf_coredump_template *template = task->perf_coredump.template;
+
+	if (!template)
+		return false;
+
+	take_event(task, events);
+	WRITE_ONCE(task->perf_coredump.template, NULL);
+	template_put(template);
+
+	return true;
+}
+
+/* Return: an enum perf_coredump_status. For any but TRACED, @event is an error. */
+static int try_tracing(struct perf_coredump_template *template, struct perf_event **event)
+{
+	unsigned long pages = locked_pages(template->nr_pages);
+	struct user_struct *user = current_user();
 
 	if (!charge_user(user, pages)) {
-		state->status = PERF_COREDUMP_MEMLOCK;
-		state->error = EPERM;
-		return;
+		*event = ERR_PTR(-EPERM);
+		return PERF_COREDUMP_MEMLOCK;
 	}
 
-	event = create_event(state->template);
-	if (!IS_ERR(event)) {
-		state->event = event;
-		state->status = PERF_COREDUMP_TRACED;
-		return;
-	}
+	*event = create_event(template);
+	if (!IS_ERR(*event))
+		return PERF_COREDUMP_TRACED;
 
 	atomic_long_sub(pages, &user->perf_coredump_pages);
-	state->error = -PTR_ERR(event);
-	if (state->error == ENOMEM)
-		state->status = PERF_COREDUMP_NO_MEMORY;
-	else if (state->error == EBUSY)
-		state->status = PERF_COREDUMP_BUSY;
-	else
-		state->status = PERF_COREDUMP_FAILED;
+	if (PTR_ERR(*event) == -ENOMEM)
+		return PERF_COREDUMP_NO_MEMORY;
+
+	return PTR_ERR(*event) == -EBUSY ? PERF_COREDUMP_BUSY : PERF_COREDUMP_FAILED;
+}
+
+static void start_tracing(struct perf_coredump_template *template)
+{
+	struct perf_coredump_task *state = &current->perf_coredump;
+	struct perf_event *event;
+	int status = try_tracing(template, &event);
+
+	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+		if (state->template == template) {
+			state->status = status;
+			state->error = -PTR_ERR_OR_ZERO(event);
+			state->event = IS_ERR(event) ? NULL : event;
+			return;
+		}
+	}
+
+	/* The thread was disarmed in the meantime. */
+	if (!IS_ERR(event))
+		free_buffer(perf_coredump_end_event(event));
+}
+
+static bool is_same_user(const struct perf_coredump_template *template)
+{
+	return uid_eq(current_uid(), template->uid) && uid_eq(current_euid(), template->euid);
+}
+
+/* Bring an armed thread's state up to date, before it runs user code. */
+static void update_thread(struct callback_head *work)
+{
+	struct perf_coredump_task *state = container_of(work, typeof(*state), work);
+	struct perf_coredump_template *template;
+
+	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+		state->queued = false;
+		template = state->template;
+		if (!template)
+			return;
+		kref_get(&template->ref);
+	}
+
+	guard(rwsem_read)(&sysctl_lock);
+
+	/* get_signal() runs task work too, so the thread may be about to die. */
+	if (!sysctl_perf_event_coredump || !is_same_user(template))
+		perf_coredump_exit();
+	else if (!READ_ONCE(state->event) && !fatal_signal_pending(current))
+		start_tracing(template);
+
+	template_put(template);
+}
+
+/* Work is never cancelled, as another task cannot tell whether it is about to run. */
+static void queue_update(struct task_struct *task)
+{
+	struct perf_coredump_task *state = &task->perf_coredump;
+
+	lockdep_assert_held(&task->sighand->siglock);
+
+	/* The workers of io_uring and vhost run task work, but no user code. */
+	if (state->queued || (task->flags & PF_USER_WORKER))
+		return;
+
+	state->queued = true;
+	init_task_work(&state->work, update_thread);
+	WARN_ON_ONCE(task_work_add(task, &state->work, TWA_RESUME));
 }
 
 static void queue_start(struct task_struct *task)
 {
-	struct perf_coredump_task *state = &task->perf_coredump;
-
-	state->status = PERF_COREDUMP_NOT_STARTED;
-	state->error = 0;
-
-	/* The workers of io_uring and vhost run task work, but no user code. */
-	if (task->flags & PF_USER_WORKER)
-		return;
-
-	init_task_work(&state->work, start_tracing);
-	WARN_ON_ONCE(task_work_add(task, &state->work, TWA_RESUME));
-}
-
-static void stop_tracing(void)
-{
-	struct perf_coredump_task *state = &current->perf_coredump;
-	struct perf_buffer *rb;
-
-	task_work_cancel(current, &state->work);
-	if (!state->event)
-		return;
-
-	rb = ring_buffer_get(state->event);
-	perf_event_release_kernel(state->event);
-	state->event = NULL;
-
-	/* rb_alloc() noted who was charged; the thread may be someone else by now. */
-	atomic_long_sub(locked_pages(state->template), &rb->mmap_user->perf_coredump_pages);
-	rb_free_aux(rb);
-	ring_buffer_put(rb);
+	task->perf_coredump.status = PERF_COREDUMP_NOT_STARTED;
+	task->perf_coredump.error = 0;
+	queue_update(task);
 }
 
 static void arm_thread(struct task_struct *task, struct perf_coredump_template *template)
@@ -275,10 +366,10 @@ static void arm_thread(struct task_struct *task, struct perf_coredump_template *
 	lockdep_assert_held(&task->sighand->siglock);
 
 	/* An exiting thread may be past perf_coredump_exit(). */
-	if (task->perf_coredump.template || (task->flags & PF_POSTCOREDUMP))
+	if (task->perf_coredump.template || (task->flags & PF_POSTCOREDUMP) ||
+	    !kref_get_unless_zero(&template->ref))
 		return;
 
-	kref_get(&template->ref);
 	/* (A) publishes the template; pairs with (B) in perf_coredump_fork(). */
 	smp_store_release(&task->perf_coredump.template, template);
 	queue_start(task);
@@ -293,7 +384,7 @@ static int arm_threads(struct task_struct *task, struct perf_coredump_template *
 		return -ESRCH;
 
 	for_each_thread(task, thread) {
-		if (READ_ONCE(thread->perf_coredump.template))
+		if (thread->perf_coredump.template)
 			return -EEXIST;
 	}
 
@@ -340,6 +431,7 @@ static int arm_process(struct perf_event *event, struct perf_coredump_template *
  * * -EINVAL	- the size or the event is unsuitable
  * * -EOPNOTSUPP - the PMU cannot trace for core dumps
  * * -ENODEV	- the PMU is gone
+ * * -EPERM	- the sysctl has turned tracing off
  * * -EACCES	- the caller may not attach to the process
  * * -EEXIST	- the process is already armed
  * * -ESRCH	- the thread has exited, or @event was used before
@@ -364,6 +456,10 @@ int perf_coredump_arm(struct perf_event *event, u64 __user *arg)
 	    !event->attr.exclude_kernel || event->attr.exclude_user)
 		return -EINVAL;
 
+	/* Each thread looks again before it starts. */
+	if (!READ_ONCE(sysctl_perf_event_coredump))
+		return -EPERM;
+
 	template = template_create(event, size);
 	if (IS_ERR(template))
 		return PTR_ERR(template);
@@ -377,6 +473,113 @@ int perf_coredump_arm(struct perf_event *event, u64 __user *arg)
 
 	return err;
 }
+
+/* Return: 0, -ENOENT if no thread of @task's process was armed, or -ESRCH. */
+static int disarm_process(struct task_struct *task, struct list_head *events)
+{
+	struct core_state *core_state;
+	struct task_struct *thread;
+	unsigned long flags;
+	int err = -ENOENT;
+
+	guard(rcu)();
+	if (!lock_task_sighand(task, &flags))
+		return -ESRCH;
+
+	/* A dump needs the buffers, and gives up the PMU before it writes anything. */
+	core_state = task->signal->core_state;
+	if (core_state && core_state->dumper.task->perf_coredump.dumping) {
+		err = -ESRCH;
+	} else {
+		for_each_thread(task, thread) {
+			if (disarm_thread(thread, events))
+				err = 0;
+		}
+	}
+	unlock_task_sighand(task, &flags);
+
+	return err;
+}
+
+/**
+ * perf_coredump_disarm - carry out PERF_EVENT_IOC_CLEAR_COREDUMP
+ * @event:	any event of a thread of the process
+ * @arg:	must be 0
+ *
+ * Return:
+ * * 0		- the process is disarmed, and its events are gone
+ * * -EINVAL	- @event is not a thread's, or @arg is not 0
+ * * -EACCES	- the caller may not attach to the process
+ * * -ENOENT	- the process is not armed
+ * * -ESRCH	- the thread has exited, or dumps core
+ * * -EINTR	- the caller was killed
+ */
+int perf_coredump_disarm(struct perf_event *event, unsigned long arg)
+{
+	struct task_struct *task = event->hw.target;
+	LIST_HEAD(events);
+	int err;
+
+	if (!task || arg)
+		return -EINVAL;
+
+	err = down_read_killable(&task->signal->exec_update_lock);
+	if (err)
+		return err;
+
+	if (ptrace_may_access(task, PTRACE_MODE_ATTACH_REALCREDS))
+		err = disarm_process(task, &events);
+	else
+		err = -EACCES;
+	up_read(&task->signal->exec_update_lock);
+	release_events(&events);
+
+	return err;
+}
+
+static int coredump_sysctl(const struct ctl_table *table, int write, void *buffer, size_t *len,
+			   loff_t *pos)
+{
+	struct task_struct *process;
+	LIST_HEAD(events);
+	int err;
+
+	if (!write)
+		return proc_dointvec_minmax(table, write, buffer, len, pos);
+
+	guard(rwsem_write)(&sysctl_lock);
+	err = proc_dointvec_minmax(table, write, buffer, len, pos);
+	if (err || sysctl_perf_event_coredump)
+		return err;
+
+	/* The lock keeps execve() from changing a process's leader. */
+	scoped_guard(read_lock, &tasklist_lock) {
+		for_each_process(process)
+			disarm_process(process, &events);
+	}
+	release_events(&events);
+
+	return 0;
+}
+
+static const struct ctl_table coredump_sysctls[] = {
+	{
+		.procname	= "perf_event_coredump",
+		.data		= &sysctl_perf_event_coredump,
+		.maxlen		= sizeof(sysctl_perf_event_coredump),
+		.mode		= 0644,
+		.proc_handler	= coredump_sysctl,
+		.extra1		= SYSCTL_ZERO,
+		.extra2		= SYSCTL_ONE,
+	},
+};
+
+static int __init perf_coredump_init(void)
+{
+	register_sysctl_init("kernel", coredump_sysctls);
+	return 0;
+}
+core_initcall(perf_coredump_init);
 
 /* @child is still a copy of its parent, and nobody else can see it. */
 void perf_coredump_init_task(struct task_struct *child)
@@ -392,44 +595,69 @@ void perf_coredump_fork(struct task_struct *child)
 {
 	struct perf_coredump_template *template;
 
-	/* (B) pairs with (A) in arm_thread(). */
-	template = smp_load_acquire(&current->perf_coredump.template);
-	if (likely(!template))
+	if (likely(!READ_ONCE(current->perf_coredump.template)))
 		return;
 
-	/* The child has not run yet, so this pointer is stable. */
-	guard(spinlock_irq)(&rcu_dereference_protected(child->sighand, true)->siglock);
-	arm_thread(child, template);
+	/* The child has not run yet, so this pointer is stable. A new thread's lock is ours. */
+	guard(rcu)();
+	guard(spinlock_irq)(&rcu_dereference(child->sighand)->siglock);
+
+	/* (B) pairs with (A) in arm_thread(). */
+	template = smp_load_acquire(&current->perf_coredump.template);
+	if (template)
+		arm_thread(child, template);
 }
 
 /* The old trace means nothing without the old program. */
 void perf_coredump_exec(const struct linux_binprm *bprm)
 {
+	LIST_HEAD(events);
+
 	lockdep_assert_held_write(&current->signal->exec_update_lock);
 
-	if (likely(!current->perf_coredump.template))
+	if (likely(!READ_ONCE(current->perf_coredump.template)))
 		return;
 
-	if (bprm->secureexec) {
-		perf_coredump_exit();
-		return;
+	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+		if (bprm->secureexec) {
+			disarm_thread(current, &events);
+		} else {
+			take_event(current, &events);
+			queue_start(current);
+		}
 	}
-
-	stop_tracing();
-	queue_start(current);
+	release_events(&events);
 }
 
-/* Disarm this thread, which exits or executes a program that must not be observed. */
-void perf_coredump_exit(void)
+/* The new user has not asked to be traced, nor to pay for it. */
+void perf_coredump_creds_changed(void)
 {
-	struct perf_coredump_template *template = current->perf_coredump.template;
+	struct perf_coredump_task *state = &current->perf_coredump;
 
-	if (likely(!template))
+	if (likely(!READ_ONCE(state->template)))
 		return;
 
-	stop_tracing();
-	WRITE_ONCE(current->perf_coredump.template, NULL);
-	template_put(template);
+	guard(spinlock_irq)(&current->sighand->siglock);
+	if (state->template && !is_same_user(state->template))
+		queue_update(current);
+}
+
+/* Disarm this thread, which exits or must no longer be observed. */
+void perf_coredump_exit(void)
+{
+	struct perf_coredump_task *state = &current->perf_coredump;
+	LIST_HEAD(events);
+
+	if (state->rb)
+		free_buffer(state->rb);
+	state->rb = NULL;
+
+	if (likely(!READ_ONCE(state->template)))
+		return;
+
+	scoped_guard(spinlock_irq, &current->sighand->siglock)
+		disarm_thread(current, &events);
+	release_events(&events);
 }
 
 /* The event has no descriptor, so nothing else tells who is keeping the PMU busy. */

@@ -9,6 +9,9 @@
 /**
  * struct perf_coredump_template - how the threads of armed processes are traced
  * @ref:	one for each armed thread
+ * @rcu:	lets clone() find it while the parent is being disarmed
+ * @uid:	the real user of the thread that was named for arming
+ * @euid:	its effective user
  * @module:	holds @ops in place
  * @ops:	the PMU's
  * @nr_pages:	size of each thread's buffer
@@ -18,10 +21,15 @@
  */
 struct perf_coredump_template {
 	struct kref			ref;
+	struct rcu_head			rcu;
+	kuid_t				uid;
+	kuid_t				euid;
 	struct module			*module;
 	const struct perf_coredump_ops	*ops;
 	unsigned int			nr_pages;
 	struct perf_event_attr		attr;
 };
+
+struct perf_buffer *perf_coredump_end_event(struct perf_event *event);
 
 #endif /* _KERNEL_EVENTS_COREDUMP_H */

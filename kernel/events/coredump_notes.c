@@ -3,8 +3,8 @@
  * Write the hardware traces of an armed process as notes of its ELF core.
  *
  * The other threads wait in coredump_task_exit(), short of giving up their
- * events, and a process that dumps core cannot be armed. So nothing changes
- * between sizing the notes and writing them.
+ * events, and a process that dumps core cannot be armed, nor disarmed once its
+ * notes are being sized. So nothing changes between that and writing them.
  */
 #include <linux/coredump.h>
 #include <linux/elf.h>
@@ -97,7 +97,7 @@ static size_t describe_thread(struct coredump_params *cprm, struct task_struct *
 		.size		= sizeof(*head),
 		.tid		= task_pid_vnr(task),
 		.status		= state->template ? state->status : PERF_COREDUMP_NOT_STARTED,
-		.error		= state->error,
+		.error		= state->template ? state->error : 0,
 	};
 	get_task_comm(head->comm, task);
 
@@ -109,7 +109,7 @@ static size_t describe_thread(struct coredump_params *cprm, struct task_struct *
 	if (head->status != PERF_COREDUMP_TRACED)
 		return 0;
 
-	rb = state->event->rb;
+	rb = state->rb;
 	end = rb->aux_head & (perf_aux_size(rb) - 1);
 	size = state->template->ops->wrapped(rb->aux_priv, end) ? perf_aux_size(rb) : end;
 
@@ -131,7 +131,7 @@ static bool write_thread(struct coredump_params *cprm, struct task_struct *task,
 		return false;
 
 	while (left) {
-		struct perf_buffer *rb = task->perf_coredump.event->rb;
+		struct perf_buffer *rb = task->perf_coredump.rb;
 		size_t len = min_t(size_t, left, PAGE_SIZE - offset_in_page(pos));
 
 		if (!dump_emit(cprm, rb->aux_pages[pos >> PAGE_SHIFT] + offset_in_page(pos), len))
@@ -154,27 +154,33 @@ static bool write_thread(struct coredump_params *cprm, struct task_struct *task,
  */
 size_t perf_coredump_stop(struct coredump_params *cprm)
 {
-	const struct perf_coredump_template *template = current->perf_coredump.template;
+	const struct perf_coredump_template *template;
 	struct perf_coredump_thread head;
 	struct core_thread *ct;
 	size_t limit, size;
 
 	might_sleep();
 
+	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+		template = current->perf_coredump.template;
+		current->perf_coredump.dumping = template;
+	}
 	if (!template)
 		return 0;
 
 	limit = MAX_TRACE_BYTES / count_threads();
 	size = note_size(sizeof(NN_PERF_PROCESS), process_desc_size(template));
 	for (ct = first_thread(); ct; ct = ct->next) {
-		struct perf_event *event = ct->task->perf_coredump.event;
+		struct perf_coredump_task *state = &ct->task->perf_coredump;
 
 		/*
 		 * Hardware holds data back until it is stopped. A waiting thread
 		 * has been, but would add to its trace if it woke for a moment.
+		 * And the dump may block for long, while others want the PMU.
 		 */
-		if (event)
-			perf_event_disable(event);
+		if (state->event)
+			state->rb = perf_coredump_end_event(state->event);
+		state->event = NULL;
 
 		describe_thread(cprm, ct->task, limit, &head);
 		size += note_size(sizeof(NN_PERF_THREAD), sizeof(head) + head.data_size);

@@ -5,6 +5,7 @@
 #include <linux/cgroup.h>
 #include <linux/highmem.h>
 #include <linux/mm.h>
+#include <linux/mmu_context.h>
 #include <linux/ptrace.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -30,7 +31,8 @@
  * The caller is looking at a process that may be stuck, and must not get stuck
  * with it. So it does not wait for the locks of that process, nor for pages
  * that a userfaultfd or a file system would have to supply. Pages without
- * contents are left out, and stay unpopulated.
+ * contents are left out, and stay unpopulated. With attr.linked_stacks, the
+ * stacks that frame pointers lead to are returned too.
  */
 
 #define RED_ZONE	128
@@ -187,9 +189,7 @@ struct snapshot {
 	struct perf_event	*event;
 	struct perf_offcpu_read	*request;
 	unsigned long		switches;
-	unsigned long		sp;
-	struct ustack_range	own_stack;
-	struct ustack_range	signal_stack;
+	struct pt_regs		regs;
 	unsigned int		nr_words;
 	u64			words[];	/* the call chain, then the registers */
 };
@@ -271,9 +271,7 @@ static int take_snapshot(struct task_struct *p, void *arg)
 	for (u64 mask = request->regs_mask; mask; mask &= mask - 1)
 		snap->words[snap->nr_words++] = perf_reg_value(regs, __ffs64(mask));
 
-	snap->sp = user_stack_pointer(regs);
-	snap->own_stack = (struct ustack_range){ p->perf_ustack_bottom, p->perf_ustack_top };
-	snap->signal_stack = (struct ustack_range){ p->sas_ss_sp, p->sas_ss_sp + p->sas_ss_size };
+	snap->regs = *regs;
 	return 0;
 }
 
@@ -372,42 +370,66 @@ static int put_range(struct output *out, struct mm_struct *mm, struct ustack_ran
 	return cut ? put_cut(out, end) : 0;
 }
 
+static bool read_remote(struct mm_struct *mm, void *buf, unsigned long addr, unsigned long size)
+{
+	for (unsigned long part; size; buf += part, addr += part, size -= part) {
+		struct page *page = get_stack_page(mm, addr);
+
+		if (IS_ERR_OR_NULL(page))
+			return false;
+
+		part = min(size, PAGE_SIZE - offset_in_page(addr));
+		memcpy_from_page(buf, page, offset_in_page(addr), part);
+		put_page(page);
+	}
+	return true;
+}
+
 /*
  * Write the stack that the task is on. If that is not its own, the call chain
- * may lead back there, so the top of its own follows.
+ * may lead back there, so the top of its own follows. What is read of @p here
+ * holds if check_not_run() succeeds.
  */
-static int put_stacks(struct output *out, struct mm_struct *mm, struct snapshot *snap)
+static int put_stacks(struct output *out, struct task_struct *p, struct mm_struct *mm,
+		      struct snapshot *snap)
 {
-	struct ustack_range live, below, above, own = snap->own_stack;
+	struct ustack_range own = { READ_ONCE(p->perf_ustack_bottom),
+				    READ_ONCE(p->perf_ustack_top) };
+	unsigned long sp = user_stack_pointer(&snap->regs) & mm_untag_mask(mm);
+	struct ustack_source source = { p, mm, &snap->regs, read_remote };
 	unsigned long limit = snap->request->stack_size;
-	unsigned long sp = snap->sp;
-	bool foreign = false;
+	struct ustack_plan plan = { .rest = own };
+	struct ustack_range below, above;
+	bool foreign;
 	int ret;
 
 	/* The task is in exec, and its stack pointer is of the old address space. */
 	if (!own.end)
 		return 0;
 
-	if (snap->signal_stack.start <= sp && sp < snap->signal_stack.end) {
-		live = snap->signal_stack;
-	} else if (own.start <= sp && sp <= own.end) {
-		return put_range(out, mm, (struct ustack_range){
-				 sp - min(sp - own.start, RED_ZONE), own.end }, limit, 0);
-	} else {
+	foreign = !perf_ustack_find_in(p, sp, &plan.live);
+	if (foreign) {
 		struct vm_area_struct *vma;
 
 		if (!mmap_read_trylock(mm))
 			return -EAGAIN;
 		vma = vma_lookup(mm, sp);
-		live.start = vma ? vma->vm_start : sp;
-		live.end = vma ? sp + min(vma->vm_end - sp, snap->request->foreign_size) : sp;
+		plan.live.start = vma ? vma->vm_start : sp;
+		plan.live.end = vma ? sp + min(vma->vm_end - sp, snap->request->foreign_size) : sp;
 		mmap_read_unlock(mm);
-		foreign = true;
+	} else if (plan.live.start == own.start && plan.live.end == own.end) {
+		plan.rest.end = own.start;
 	}
+	plan.live.start = sp - min(sp - plan.live.start, RED_ZONE);
 
-	live.start = sp - min(sp - live.start, RED_ZONE);
-	ret = put_range(out, mm, live, limit, foreign ? PERF_OFFCPU_STACK_FOREIGN : 0);
+	if (snap->event->attr.linked_stacks)
+		perf_ustack_link_from(&plan, &source, limit);
 
+	ret = put_range(out, mm, plan.live, limit, foreign ? PERF_OFFCPU_STACK_FOREIGN : 0);
+	for (unsigned int i = 0; !ret && i < plan.nr_links; i++)
+		ret = put_range(out, mm, plan.links[i], limit, PERF_OFFCPU_STACK_FOREIGN);
+
+	own = plan.rest;
 	if (!ret && own.end - own.start > limit) {
 		own.start = own.end - limit;
 		ret = put_cut(out, own.start);
@@ -416,8 +438,8 @@ static int put_stacks(struct output *out, struct mm_struct *mm, struct snapshot 
 		return ret;
 
 	/* Nothing is written twice. An alternate signal stack may be inside the task's own. */
-	below = (struct ustack_range){ own.start, min(own.end, live.start) };
-	above = (struct ustack_range){ max(own.start, live.end), own.end };
+	below = (struct ustack_range){ own.start, min(own.end, plan.live.start) };
+	above = (struct ustack_range){ max(own.start, plan.live.end), own.end };
 	return put_range(out, mm, below, limit, 0) ?: put_range(out, mm, above, limit, 0);
 }
 
@@ -442,7 +464,7 @@ static int read_task(struct snapshot *snap, struct task_struct *p, struct output
 
 	ret = put(out, snap->words, snap->nr_words * sizeof(u64));
 	if (mm) {
-		ret = ret ?: put_stacks(out, mm, snap);
+		ret = ret ?: put_stacks(out, p, mm, snap);
 		/* The last user would wait for whatever the mappings are stuck on. */
 		mmput_async(mm);
 	}

@@ -29,21 +29,21 @@
  * exec           initial stack pointer + 16    RLIMIT_STACK below that, taken
  *                                              as 8 MiB to 128 MiB
  * clone3()       stack + stack_size            stack
- * clone()        stack + 16, within its VMA    the start of that VMA
+ * clone()        stack + 16, within its VMA    as far as there is evidence
  * fork, vfork    the parent's                  the parent's
  * ============== ============================= ===============================
  *
  * The 16 bytes are for start-up code that pops its arguments, and whose first
  * call then puts a return address above the initial stack pointer.
  *
- * An alternate signal stack has a known top as well. Any other stack is
- * *foreign*: a coroutine's, for instance.
+ * A thread can correct its range with PR_SET_PERF_STACK.
+ *
+ * An alternate signal stack has a known top as well, also while SS_AUTODISARM
+ * hides it. Any other stack is *foreign*: a coroutine's, for instance.
  *
  * While exec replaces the address space the task has no stack, and nothing is
  * dumped: its old stack pointer could point at the new environment.
  */
-
-#define USTACK_SLACK	16UL
 
 /* A sample that interrupts this on the same CPU sees a whole range, or none. */
 static void set_range(struct task_struct *task, unsigned long bottom, unsigned long top)
@@ -53,41 +53,14 @@ static void set_range(struct task_struct *task, unsigned long bottom, unsigned l
 	WRITE_ONCE(task->perf_ustack_top, top);
 }
 
-/**
- * perf_ustack_find_vma - Look up the mapping that holds an address of current
- * @addr: the address
- * @range: receives the mapping's bounds
- *
- * Return: false if nothing is mapped at @addr, or the task is being killed.
- */
-bool perf_ustack_find_vma(unsigned long addr, struct ustack_range *range)
-{
-	struct mm_struct *mm = current->mm;
-	struct vm_area_struct *vma;
-
-	might_sleep();
-
-	vma = lock_vma_under_rcu(mm, addr);
-	if (vma) {
-		*range = (struct ustack_range){ vma->vm_start, vma->vm_end };
-		vma_end_read(vma);
-		return true;
-	}
-
-	if (mmap_read_lock_killable(mm))
-		return false;
-	vma = vma_lookup(mm, addr);
-	if (vma)
-		*range = (struct ustack_range){ vma->vm_start, vma->vm_end };
-	mmap_read_unlock(mm);
-
-	return vma;
-}
-
 void perf_ustack_clone(struct task_struct *child, const struct kernel_clone_args *args)
 {
 	unsigned long sp = args->stack;
-	struct ustack_range vma;
+	struct ustack_range stack;
+
+	/* As copy_process() does with the alternate signal stack. */
+	if ((args->flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
+		child->perf_ustack_disarmed_size = 0;
 
 	/* The child has a copy of our range. Some C libraries' vfork() pass our own sp. */
 	if (!arch_perf_have_user_stack_dump() || !sp ||
@@ -97,60 +70,112 @@ void perf_ustack_clone(struct task_struct *child, const struct kernel_clone_args
 	sp = untagged_addr(sp);
 	if (args->stack_size)
 		set_range(child, sp - args->stack_size, sp);
-	else if (perf_ustack_find_vma(sp - 1, &vma))
-		set_range(child, vma.start, min(sp + USTACK_SLACK, vma.end));
+	else if (perf_ustack_guess(sp, args->flags, &stack))
+		set_range(child, stack.start, stack.end);
 }
 
 void perf_ustack_exec_begin(void)
 {
 	set_range(current, 0, 0);
+	WRITE_ONCE(current->perf_ustack_disarmed_size, 0);
 }
 
 void perf_ustack_exec_end(void)
 {
 	/* The program has not run yet, so PR_SET_MM cannot have changed this. */
 	unsigned long top = current->mm->start_stack + USTACK_SLACK;
-	/* The limit may be raised later, or be infinite; mmap() keeps 128 MiB away. */
-	unsigned long size = clamp_t(unsigned long, rlimit(RLIMIT_STACK), _STK_LIM, SZ_128M);
+	/* The limit may be raised later, or be infinite. */
+	unsigned long size = clamp_t(unsigned long, rlimit(RLIMIT_STACK), _STK_LIM,
+				     USTACK_LARGEST_SIZE);
 
 	set_range(current, top - min(top, size), top);
 }
 
-static bool range_holds(const struct ustack_range *range, unsigned long sp)
+int perf_ustack_prctl_get(u64 __user *range)
 {
-	/* The stack pointer of an empty stack is its end. */
-	return range->start < range->end && range->start <= sp && sp <= range->end;
+	u64 words[] = {
+		current->perf_ustack_bottom,
+		current->perf_ustack_top - current->perf_ustack_bottom,
+	};
+
+	return copy_to_user(range, words, sizeof(words)) ? -EFAULT : 0;
+}
+
+/* This needs no privilege: a thread can have any of its memory dumped with sigaltstack(). */
+int perf_ustack_prctl_set(unsigned long start, unsigned long size)
+{
+	start = untagged_addr(start);
+	if (!size || start >= TASK_SIZE || size > TASK_SIZE - start)
+		return -EINVAL;
+
+	set_range(current, start, start + size);
+	return 0;
+}
+
+/* SS_AUTODISARM is about to make the kernel forget a stack that a handler will run on. */
+void perf_ustack_disarm(void)
+{
+	WRITE_ONCE(current->perf_ustack_disarmed_size, 0);
+	WRITE_ONCE(current->perf_ustack_disarmed_sp, current->sas_ss_sp);
+	WRITE_ONCE(current->perf_ustack_disarmed_size, current->sas_ss_size);
+}
+
+/* The task sets its alternate signal stack. Unless it is on the disarmed one, that may be freed. */
+void perf_ustack_sigaltstack(unsigned long sp)
+{
+	if (sp - current->perf_ustack_disarmed_sp >= current->perf_ustack_disarmed_size)
+		WRITE_ONCE(current->perf_ustack_disarmed_size, 0);
+}
+
+static bool on_signal_stack(unsigned long sp, unsigned long start, size_t size,
+			    struct ustack_range *stack)
+{
+	stack->start = untagged_addr(start);
+	stack->end = stack->start + size;
+	return stack->start <= sp && sp < stack->end;
 }
 
 /**
- * perf_ustack_find - Find the stack of current that a stack pointer is in
- * @sp: the stack pointer
+ * perf_ustack_find_in - Find the stack of a task that a stack pointer is in
+ * @task: the task; unless that is current, the answer may be stale
+ * @sp: the stack pointer, without a tag
  * @stack: receives the stack's bounds
  *
  * Context: Any, including NMI.
- * Return: true for the alternate signal stack and for the task's own stack,
+ * Return: true for an alternate signal stack and for the task's own stack,
  * false for a foreign one.
  */
-bool perf_ustack_find(unsigned long sp, struct ustack_range *stack)
+bool perf_ustack_find_in(struct task_struct *task, unsigned long sp, struct ustack_range *stack)
 {
-	/* This one first, as it may be an array in a frame of the other. */
-	stack->start = READ_ONCE(current->sas_ss_sp);
-	stack->end = stack->start + READ_ONCE(current->sas_ss_size);
-	if (range_holds(stack, sp) && sp != stack->end)
+	/* These first, as they may be arrays in a frame of the other. */
+	if (on_signal_stack(sp, READ_ONCE(task->sas_ss_sp), READ_ONCE(task->sas_ss_size), stack) ||
+	    on_signal_stack(sp, READ_ONCE(task->perf_ustack_disarmed_sp),
+			    READ_ONCE(task->perf_ustack_disarmed_size), stack))
 		return true;
 
-	stack->start = READ_ONCE(current->perf_ustack_bottom);
-	stack->end = READ_ONCE(current->perf_ustack_top);
-	return range_holds(stack, sp);
+	stack->start = READ_ONCE(task->perf_ustack_bottom);
+	stack->end = READ_ONCE(task->perf_ustack_top);
+
+	/* The stack pointer of an empty stack is its end. */
+	return stack->start < stack->end && stack->start <= sp && sp <= stack->end;
+}
+
+bool perf_ustack_find(unsigned long sp, struct ustack_range *stack)
+{
+	return perf_ustack_find_in(current, sp, stack);
 }
 
 int perf_ustack_check_attr(const struct perf_event_attr *attr)
 {
 	if (!attr->exact_stack)
-		return attr->sample_stack_foreign || attr->defer_stack ? -EINVAL : 0;
+		return attr->sample_stack_foreign || attr->defer_stack ||
+		       attr->linked_stacks ? -EINVAL : 0;
 
 	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
 		return -EINVAL;
+
+	if (attr->linked_stacks && !IS_ENABLED(CONFIG_HAVE_UNWIND_USER_FP))
+		return -EOPNOTSUPP;
 
 	if (attr->defer_stack)
 		return perf_ustack_check_deferred(attr);
@@ -158,35 +183,49 @@ int perf_ustack_check_attr(const struct perf_event_attr *attr)
 	return IS_ENABLED(CONFIG_STACK_GROWSUP) ? -EOPNOTSUPP : 0;
 }
 
-/* How much @event wants of the stack that @regs point into. */
-static unsigned long live_size(struct perf_event *event, struct pt_regs *regs)
+/* How much @event wants of the stack that @sp is in. */
+static unsigned long live_size(struct perf_event *event, unsigned long sp)
 {
-	unsigned long sp = untagged_addr(perf_user_stack_pointer(regs));
 	struct ustack_range stack;
 	unsigned long size;
-
-	if (!READ_ONCE(current->perf_ustack_top))
-		return 0;
 
 	if (perf_ustack_find(sp, &stack))
 		size = stack.end - sp;
 	else
 		size = (unsigned long)event->attr.sample_stack_foreign * SZ_1K;
 
-	return min_t(unsigned long, size, event->attr.sample_stack_user);
+	return min(size, TASK_SIZE - sp);
 }
 
 /**
  * perf_ustack_exact_size - Size the dump of an event with attr.exact_stack
  * @event: the event
- * @regs: the user registers of current, or NULL
+ * @data: the sample, with the user registers of current if it has any
+ * @header_size: the size of the sample's other fields
  *
  * Context: Any, including NMI.
  * Return: the bytes to reserve for the dump, a multiple of 8.
  */
-u16 perf_ustack_exact_size(struct perf_event *event, struct pt_regs *regs)
+u16 perf_ustack_exact_size(struct perf_event *event, struct perf_sample_data *data, u32 header_size)
 {
-	return regs ? round_up(live_size(event, regs), sizeof(u64)) : 0;
+	struct pt_regs *regs = data->regs_user.regs;
+	unsigned long sp, room;
+
+	/* The field has two sizes besides. */
+	header_size += 2 * sizeof(u64);
+	if (!regs || !READ_ONCE(current->perf_ustack_top) || header_size >= U16_MAX)
+		return 0;
+
+	sp = untagged_addr(perf_user_stack_pointer(regs));
+	if (!sp || sp >= TASK_SIZE)
+		return 0;
+
+	room = min(event->attr.sample_stack_user, round_down(U16_MAX - header_size, sizeof(u64)));
+	data->stack_user_live = min(live_size(event, sp), room);
+	if (event->attr.linked_stacks)
+		return perf_ustack_link_exact(event, data, sp, room);
+
+	return round_up(data->stack_user_live, sizeof(u64));
 }
 
 /**
@@ -198,13 +237,15 @@ u16 perf_ustack_exact_size(struct perf_event *event, struct pt_regs *regs)
  */
 void perf_ustack_output_exact(struct perf_output_handle *handle, struct perf_sample_data *data)
 {
-	struct pt_regs *regs = data->regs_user.regs;
-	void *sp = (void *)perf_user_stack_pointer(regs);
+	void *sp = (void *)untagged_addr(perf_user_stack_pointer(data->regs_user.regs));
 	u64 size = data->stack_user_size;
-	u64 dyn_size = min_t(u64, size, live_size(handle->event, regs));
+	u64 dyn_size = data->stack_user_live;
 
 	perf_output_put(handle, size);
 	dyn_size -= __output_copy_user(handle, sp, dyn_size);
-	__output_zero(handle, NULL, size - dyn_size);
+	if (size > round_up(data->stack_user_live, sizeof(u64)))
+		perf_ustack_output_links(handle, data, dyn_size);
+	else
+		__output_zero(handle, NULL, size - dyn_size);
 	perf_output_put(handle, dyn_size);
 }

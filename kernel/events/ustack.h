@@ -15,11 +15,20 @@ struct ustack_range {
 	unsigned long	end;
 };
 
+/* See "DOC: stack range". */
+#define USTACK_SLACK		16UL
+/* mmap() keeps this far away from the initial stack. */
+#define USTACK_LARGEST_SIZE	SZ_128M
+
+/* ustack_clone.c */
+bool perf_ustack_guess(unsigned long sp, u64 clone_flags, struct ustack_range *stack);
+
 /* ustack.c */
+bool perf_ustack_find_in(struct task_struct *task, unsigned long sp, struct ustack_range *stack);
 bool perf_ustack_find(unsigned long sp, struct ustack_range *stack);
-bool perf_ustack_find_vma(unsigned long addr, struct ustack_range *range);
 int perf_ustack_check_attr(const struct perf_event_attr *attr);
-u16 perf_ustack_exact_size(struct perf_event *event, struct pt_regs *regs);
+u16 perf_ustack_exact_size(struct perf_event *event, struct perf_sample_data *data,
+			   u32 header_size);
 void perf_ustack_output_exact(struct perf_output_handle *handle, struct perf_sample_data *data);
 
 static inline bool perf_ustack_deferred(const struct perf_event_attr *attr)
@@ -34,6 +43,64 @@ static inline unsigned int perf_ustack_nr_lines(const struct perf_stack_chunk *c
 {
 	return DIV_ROUND_UP((u32)chunk->addr % PERF_STACK_LINE + chunk->size, PERF_STACK_LINE);
 }
+
+/* ustack_link.c */
+
+/**
+ * struct ustack_plan - the parts of a dump, which are disjoint
+ * @live: of the stack that the task is on
+ * @rest: of the task's own stack, if that is another
+ * @links: of the stacks that the frame pointers lead to
+ * @nr_links: how many of those there are
+ */
+struct ustack_plan {
+	struct ustack_range	live;
+	struct ustack_range	rest;
+	struct ustack_range	links[PERF_STACK_MAX_LINKS];
+	unsigned int		nr_links;
+};
+
+/**
+ * struct ustack_source - a task whose frame pointers are to be followed
+ * @task: the task
+ * @mm: its address space, if any
+ * @regs: its user registers
+ * @read: copies a few bytes of @mm, or fails rather than wait
+ */
+struct ustack_source {
+	struct task_struct	*task;
+	struct mm_struct	*mm;
+	struct pt_regs		*regs;
+	bool (*read)(struct mm_struct *mm, void *buf, unsigned long addr, unsigned long size);
+};
+
+#ifdef CONFIG_HAVE_UNWIND_USER_FP
+
+void perf_ustack_link_from(struct ustack_plan *plan, const struct ustack_source *from,
+			   unsigned long limit);
+void perf_ustack_link(struct ustack_plan *plan, struct pt_regs *regs, unsigned long limit);
+u16 perf_ustack_link_exact(struct perf_event *event, struct perf_sample_data *data,
+			   unsigned long sp, unsigned long room);
+void perf_ustack_output_links(struct perf_output_handle *handle, struct perf_sample_data *data,
+			      u64 dyn_size);
+
+#else
+
+static inline void perf_ustack_link_from(struct ustack_plan *plan, const struct ustack_source *from,
+					 unsigned long limit) { }
+static inline void perf_ustack_link(struct ustack_plan *plan, struct pt_regs *regs,
+				    unsigned long limit) { }
+
+static inline u16 perf_ustack_link_exact(struct perf_event *event, struct perf_sample_data *data,
+					 unsigned long sp, unsigned long room)
+{
+	return 0;
+}
+
+static inline void perf_ustack_output_links(struct perf_output_handle *handle,
+					    struct perf_sample_data *data, u64 dyn_size) { }
+
+#endif /* CONFIG_HAVE_UNWIND_USER_FP */
 
 /* ustack_read.c */
 

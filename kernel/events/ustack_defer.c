@@ -48,6 +48,7 @@ enum {
 
 /* In event_limits(), above the two sizes. */
 #define LIMIT_RESTRICTED	BIT_ULL(48)
+#define LIMIT_LINKED		BIT_ULL(49)
 
 /* Numbers the chunks, so that events that share a ring write each only once. */
 static DEFINE_PER_CPU(u64, chunk_count);
@@ -96,6 +97,7 @@ static u64 event_limits(struct perf_event *event, struct ustack_dump *dump)
 		return 0;
 
 	return (perf_ustack_restricted(event) ? LIMIT_RESTRICTED : 0) |
+	       (event->attr.linked_stacks ? LIMIT_LINKED : 0) |
 	       (u64)event->attr.sample_stack_foreign << 32 | event->attr.sample_stack_user;
 }
 
@@ -274,6 +276,9 @@ static bool find_ranges(struct ustack_dump *dump, struct ustack_range *live,
 	if (foreign) {
 		unsigned long limit = lower_16_bits(upper_32_bits(dump->limits)) * SZ_1K;
 
+		if (limit && (dump->limits & (LIMIT_LINKED | LIMIT_RESTRICTED)) == LIMIT_LINKED)
+			limit -= USTACK_RED_ZONE;
+
 		if (limit && perf_ustack_mapping(sp, live) && live->start <= sp)
 			live->end = sp + min(live->end - sp, limit);
 		else
@@ -307,24 +312,30 @@ static bool find_ranges(struct ustack_dump *dump, struct ustack_range *live,
 
 static void write_dump(struct ustack_dump *dump)
 {
-	struct ustack_range live, rest;
-	bool foreign = find_ranges(dump, &live, &rest);
-	bool whole;
+	struct ustack_plan plan = {};
+	bool foreign = find_ranges(dump, &plan.live, &plan.rest);
+	bool whole, only_live;
+
+	if ((dump->limits & (LIMIT_LINKED | LIMIT_RESTRICTED)) == LIMIT_LINKED)
+		perf_ustack_link(&plan, dump->regs, lower_32_bits(dump->limits));
+	only_live = plan.rest.start == plan.rest.end && !plan.nr_links;
 
 	dump->chunk.index = 0;
 	dump->chunk.flags = 0;
 	dump->reader = (struct ustack_reader){ .present_only = dump->limits & LIMIT_RESTRICTED };
 
-	if (rest.start == rest.end)
+	if (only_live)
 		dump->chunk_size = min(dump->chunk_size,
-				       round_up(live.end - live.start, PERF_STACK_LINE) +
+				       round_up(plan.live.end - plan.live.start, PERF_STACK_LINE) +
 				       PERF_STACK_LINE);
 	dump->lines = kvmalloc(dump->chunk_size, GFP_KERNEL | __GFP_NOWARN);
 
 	whole = dump->lines &&
-		write_range(dump, live, foreign ? PERF_STACK_FOREIGN : 0,
-			    rest.start == rest.end ? PERF_STACK_LAST : 0) &&
-		write_range(dump, rest, 0, PERF_STACK_LAST);
+		write_range(dump, plan.live, foreign ? PERF_STACK_FOREIGN : 0,
+			    only_live ? PERF_STACK_LAST : 0);
+	for (unsigned int i = 0; whole && i < plan.nr_links; i++)
+		whole = write_range(dump, plan.links[i], PERF_STACK_FOREIGN, 0);
+	whole = whole && write_range(dump, plan.rest, 0, PERF_STACK_LAST);
 	kvfree(dump->lines);
 
 	/* A record this small may fit where the chunk did not. */

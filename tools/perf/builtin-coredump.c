@@ -71,11 +71,10 @@ static int cmd_run(int argc, const char **argv)
 	return coredump__run(argv, size);
 }
 
-static int cmd_attach(int argc, const char **argv)
+/* Return: the only argument, or 0 if that is not a process ID. */
+static pid_t parse_pid(int argc, const char **argv, const struct option *options,
+		       const char * const *usage)
 {
-	static const char * const usage[] = { "perf coredump attach [<options>] <pid>", NULL };
-	u64 size = 0;
-	const struct option options[] = { OPT_SIZE(&size), OPT_END() };
 	char *end;
 	long pid;
 
@@ -85,10 +84,29 @@ static int cmd_attach(int argc, const char **argv)
 	pid = strtol(argv[0], &end, 10);
 	if (*end || pid <= 0 || pid > INT_MAX) {
 		pr_err("'%s' is not a process ID.\n", argv[0]);
-		return EXIT_FAILURE;
+		return 0;
 	}
 
-	return coredump__attach(pid, size) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return pid;
+}
+
+static int cmd_attach(int argc, const char **argv)
+{
+	static const char * const usage[] = { "perf coredump attach [<options>] <pid>", NULL };
+	u64 size = 0;
+	const struct option options[] = { OPT_SIZE(&size), OPT_END() };
+	pid_t pid = parse_pid(argc, argv, options, usage);
+
+	return !pid || coredump__attach(pid, size) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int cmd_detach(int argc, const char **argv)
+{
+	static const char * const usage[] = { "perf coredump detach <pid>", NULL };
+	const struct option options[] = { OPT_END() };
+	pid_t pid = parse_pid(argc, argv, options, usage);
+
+	return !pid || coredump__detach(pid) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 /* With no path, or "-", read standard input. */
@@ -184,12 +202,13 @@ int cmd_coredump(int argc, const char **argv)
 	} commands[] = {
 		{ "run",	cmd_run },
 		{ "attach",	cmd_attach },
+		{ "detach",	cmd_detach },
 		{ "show",	cmd_show },
 		{ "export",	cmd_export },
 	};
-	static const char * const names[] = { "run", "attach", "show", "export", NULL };
+	static const char * const names[] = { "run", "attach", "detach", "show", "export", NULL };
 	static const char * const usage[] = {
-		"perf coredump {run|attach|show|export} [<options>]", NULL
+		"perf coredump {run|attach|detach|show|export} [<options>]", NULL
 	};
 	const struct option options[] = { OPT_END() };
 

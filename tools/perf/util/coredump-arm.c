@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Arm a process, so that its core dump will hold a trace of each thread.
+ * Arm a process, so that its core dump will hold a trace of each thread, or disarm it.
  */
 #include <dirent.h>
 #include <errno.h>
@@ -34,7 +34,7 @@ enum {
 
 static int open_thread(int type, pid_t tid)
 {
-	/* A config of 0 asks for the kernel's default. */
+	/* A config of 0 asks for the kernel's default, or for a clock that never runs. */
 	struct perf_event_attr attr = {
 		.type		= type,
 		.size		= PERF_ATTR_SIZE_VER0,
@@ -94,6 +94,10 @@ static const char *ioctl_error(int err)
 		return "this kernel cannot put traces in core dumps (CONFIG_PERF_COREDUMP)";
 	case -EEXIST:
 		return "it is armed already";
+	case -ENOENT:
+		return "it is not armed";
+	case -EPERM:
+		return "kernel.perf_event_coredump is 0";
 	case -EACCES:
 		return "you may not attach to it (see kernel.yama.ptrace_scope)";
 	case -EINVAL:
@@ -149,7 +153,7 @@ static int arm(pid_t pid, u64 size, const char **why)
 	fd = open_process(type, pid);
 	if (fd < 0) {
 		*why = open_error(fd);
-		return fd;
+		return fd == -EPERM ? -EACCES : fd;
 	}
 
 	if (ioctl(fd, PERF_EVENT_IOC_SET_COREDUMP, &size)) {
@@ -269,8 +273,8 @@ int coredump__run(const char **argv, u64 size)
 	err = arm(getpid(), size, &why);
 	if (!err) {
 		check_limits(getpid(), size);
-	} else if (err == -EBUSY || err == -EEXIST) {
-		/* A service must not fail to start because somebody is profiling. */
+	} else if (err == -EBUSY || err == -EEXIST || err == -EPERM) {
+		/* A service must start though somebody is profiling, or tracing is turned off. */
 		pr_warning("Warning: running %s without arming it: %s.\n", argv[0], why);
 	} else {
 		pr_err("Cannot arm %s: %s.\n", argv[0], why);
@@ -298,6 +302,26 @@ int coredump__attach(pid_t pid, u64 size)
 		pr_err("Cannot arm process %d: %s.\n", pid, why);
 	else
 		check_limits(pid, size);
+
+	return err;
+}
+
+int coredump__detach(pid_t pid)
+{
+	/* Any event names the process, and Intel PT is taken. */
+	int fd = open_process(PERF_TYPE_SOFTWARE, pid), err = 0;
+
+	if (fd < 0) {
+		pr_err("Cannot disarm process %d: %s.\n", pid, open_error(fd));
+		return fd;
+	}
+
+	if (ioctl(fd, PERF_EVENT_IOC_CLEAR_COREDUMP, 0)) {
+		err = -errno;
+		pr_err("Cannot disarm process %d: %s.\n", pid,
+		       err == -ENOTTY ? "this kernel cannot do that" : ioctl_error(err));
+	}
+	close(fd);
 
 	return err;
 }

@@ -15,6 +15,7 @@ struct core_file;
 void coredump__save_environment(void);
 int coredump__run(const char **argv, u64 size);
 int coredump__attach(pid_t pid, u64 size);
+int coredump__detach(pid_t pid);
 
 /**
  * struct core_mapping - code, as perf is to find it

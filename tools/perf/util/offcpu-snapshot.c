@@ -35,6 +35,7 @@ enum {
 	FRAMES_SIZE		= SZ_1M,
 	FOREIGN_FRAMES_SIZE	= SZ_64K,
 	CHUNK_SIZE		= SZ_32K,
+	RED_ZONE		= 128,
 	/* For a lock that the task's process holds only for a moment. */
 	LOCK_TRIES		= 3,
 	LOCK_WAIT_US		= 200,
@@ -50,7 +51,9 @@ static struct perf_offcpu_read make_request(const struct perf_event_attr *attr, 
 
 	if (attr->defer_stack) {
 		request.stack_size = attr->sample_stack_user;
-		request.foreign_size = attr->sample_stack_foreign * SZ_1K;
+		/* As in a deferred dump, the red zone counts against the guess. */
+		if (attr->sample_stack_foreign)
+			request.foreign_size = attr->sample_stack_foreign * SZ_1K - RED_ZONE;
 	} else if (!attr->exclude_callchain_user) {
 		request.stack_size = FRAMES_SIZE;
 		request.foreign_size = FOREIGN_FRAMES_SIZE;

@@ -20,7 +20,6 @@
 
 /* What a deferred dump holds if the user gave no size. */
 #define DEFERRED_SIZE		SZ_1M
-#define DEFERRED_FOREIGN_SIZE	SZ_64K
 
 /* Parse a number that may end in K or M. Return: 0 or -EINVAL. */
 int ustack__parse_bytes(const char *str, u64 *bytes)
@@ -102,13 +101,23 @@ bool ustack__can_defer(void)
 	return verdict;
 }
 
+static bool can_link(void)
+{
+	static int verdict = -1;
+
+	if (verdict < 0)
+		verdict = probe((struct perf_event_attr){ .exact_stack = 1, .linked_stacks = 1 });
+	return verdict;
+}
+
 static void config_deferred(struct evsel *evsel, u32 size)
 {
 	struct perf_event_attr *attr = &evsel->core.attr;
-	u32 foreign = DIV_ROUND_UP(size ?: DEFERRED_FOREIGN_SIZE, SZ_1K);
+	u32 foreign = DIV_ROUND_UP(size ?: USTACK_FIXED_SIZE, SZ_1K);
 
 	attr->exact_stack = 1;
 	attr->defer_stack = 1;
+	attr->linked_stacks = can_link();
 	attr->sample_stack_user = size ?: DEFERRED_SIZE;
 	attr->sample_stack_foreign = min_t(u32, foreign, UINT16_MAX);
 }
@@ -117,6 +126,7 @@ void perf_event_attr__clear_ustack(struct perf_event_attr *attr)
 {
 	attr->exact_stack = 0;
 	attr->defer_stack = 0;
+	attr->linked_stacks = 0;
 	attr->sample_stack_foreign = 0;
 }
 
@@ -150,6 +160,7 @@ void evsel__config_ustack(struct evsel *evsel, const struct callchain_param *par
 
 	if (can_dump_exactly()) {
 		attr->exact_stack = 1;
+		attr->linked_stacks = can_link();
 		attr->sample_stack_foreign = DIV_ROUND_UP(attr->sample_stack_user, SZ_1K);
 		if (!size)
 			attr->sample_stack_user = USTACK_SAMPLE_MAX;
@@ -209,6 +220,7 @@ void evlist__config_ustack(struct evlist *evlist)
  */
 void perf_event_attr__prepare_for_file(struct perf_event_attr *attr)
 {
+	attr->linked_stacks = 0;
 	if (attr->exact_stack && !attr->defer_stack)
 		perf_event_attr__clear_ustack(attr);
 

@@ -15,8 +15,8 @@
 #include "ustack-mirror.h"
 #include "ustack-record.h"
 
-/* The kernel dumps the stack that a task is on, and its own. */
-#define MAX_DUMP_SIZE	(2 * PERF_STACK_MAX_SIZE)
+/* The kernel dumps the stack that a task is on, its own, and those that are linked. */
+#define MAX_DUMP_SIZE	(4 * PERF_STACK_MAX_SIZE)
 
 /* Empty the dump, and keep its memory for the next. */
 void ustack_dump__start(struct ustack_dump *dump, const struct perf_stack_key *key)

@@ -3,6 +3,8 @@
  * Intel PT's part in tracing for core dumps.
  */
 #include <linux/bitfield.h>
+#include <linux/list.h>
+#include <linux/mm.h>
 #include <linux/perf_coredump.h>
 #include <linux/perf_event.h>
 #include <linux/processor.h>
@@ -72,11 +74,22 @@ static void pt_coredump_describe(void *data)
  * take turns on it, one can get all the PSBs and leave the other's buffer with
  * none. So have the driver begin each of the thread's turns with one.
  */
-static void pt_coredump_prepare(void *aux)
+static int pt_coredump_prepare(void *aux)
 {
 	struct pt_buffer *buf = aux;
+	struct list_head *table;
 
 	buf->coredump = true;
+
+	/* Each ToPA table is a page, which holds its own list entry. */
+	list_for_each(table, &buf->tables) {
+		int err = perf_coredump_charge(virt_to_page(table));
+
+		if (err)
+			return err;
+	}
+
+	return 0;
 }
 
 /*

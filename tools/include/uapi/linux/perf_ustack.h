@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * Deferred user stack dumps: perf_event_attr::defer_stack.
+ * User stack dumps with perf_event_attr::defer_stack or ::linked_stacks.
  * See Documentation/userspace-api/perf_user_stack.rst.
  */
 #ifndef _UAPI_LINUX_PERF_USTACK_H
@@ -87,5 +87,30 @@ struct perf_stack_delta {
  * power of two between the limits above, or 0 to do without.
  */
 #define PERF_EVENT_IOC_STACK_DICT	_IO('$', 14)
+
+/*
+ * With linked_stacks and without defer_stack, the data of
+ * PERF_SAMPLE_STACK_USER may go on behind its dyn_size bytes:
+ *
+ * struct {
+ *	char				stack[dyn_size];
+ *	char				other_stacks[];
+ *	struct perf_stack_link		links[tail.nr_links];
+ *	struct perf_stack_tail		tail;
+ * };
+ */
+struct perf_stack_link {
+	__u64	addr;		/* of the first byte */
+	__u64	offset;		/* of its copy in the data; a multiple of 8 */
+	__u64	size;		/* in bytes; may be 0 */
+};
+
+struct perf_stack_tail {
+	__u64	nr_links;	/* 1 to PERF_STACK_MAX_LINKS */
+	__u64	magic;
+};
+
+#define PERF_STACK_MAX_LINKS		4
+#define PERF_STACK_LINK_MAGIC		0xa5f14b4e494c7e01ULL
 
 #endif /* _UAPI_LINUX_PERF_USTACK_H */

@@ -60,7 +60,7 @@ if [ "$EUID" = 0 ]; then
 	echo core > $pattern_file
 fi
 
-begin "attach"
+begin "attach and detach"
 mkfifo go ready
 (cd cores && ulimit -S -c 0 && exec "${as_user[@]}" ../crash after_input) < go > ready &
 exec 3> go
@@ -69,6 +69,11 @@ check 0 perf coredump attach $!
 complains "no core: RLIMIT_CORE is 0"
 check 1 perf coredump attach $!
 complains "Cannot arm process $!: it is armed already"
+check 0 perf coredump detach $!
+! grep CoreTrace /proc/$!/status || fail "it is still armed"
+check 1 perf coredump detach $!
+complains "Cannot disarm process $!: it is not armed"
+check 0 perf coredump attach $!
 "${as_user[@]}" prlimit --pid $! --core=unlimited:
 exec 3>&-
 wait $! 2> /dev/null
@@ -77,6 +82,18 @@ show core
 expect "after_input calls guilty_null" "$null_call"
 check 1 perf coredump attach $!
 complains "Cannot arm process $!: No such process"
+check 1 perf coredump detach $!
+complains "Cannot disarm process $!: No such process"
+check 1 perf coredump detach 12x
+complains "'12x' is not a process ID"
+
+if [ "$EUID" = 0 ]; then
+	begin "Turned off"
+	echo 0 > /proc/sys/kernel/perf_event_coredump
+	check 7 perf coredump run sh -c 'exit 7'
+	echo 1 > /proc/sys/kernel/perf_event_coredump
+	complains "without arming it: kernel.perf_event_coredump is 0"
+fi
 
 begin "A core from a pipe, or compressed"
 cp crash victim

@@ -7,6 +7,7 @@
 
 #include "util/evsel.h"
 #include "util/sample.h"
+#include "util/ustack-link.h"
 
 /* A record holds 64 KiB, and the kernel trims a dump to fit beside the other fields. */
 #define FULL_RECORD_DUMP	(SZ_64K - SZ_4K)
@@ -23,13 +24,17 @@ void unwind_stack__init(struct unwind_stack *stack, const struct perf_sample *sa
 		limit = evsel->core.attr.sample_stack_user;
 
 	*stack = (struct unwind_stack) {
-		.ranges		= &stack->only,
-		.nr_ranges	= 1,
+		.ranges		= stack->storage,
 		.word_size	= sample->user_regs->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8,
 		.swapped	= evsel && evsel->needs_swap,
 		.truncated	= sample->user_stack.size >= limit,
-		.only		= { sp, sample->user_stack.size, sample->user_stack.data },
 	};
+	stack->nr_ranges = stack_dump__ranges(&sample->user_stack, sp, stack->storage);
+
+	/* The kernel leaves a link out if there is no room for its entry in the table. */
+	if (sample->user_stack.linked_size)
+		stack->truncated = sample->user_stack.linked_size +
+				   sizeof(struct perf_stack_link) >= limit;
 
 	if (sample->user_stack.deferred) {
 		stack->ranges = sample->user_stack.ranges;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 #include <linux/compiler.h>
+#include <linux/perf_ustack.h>
 #include <linux/types.h>
 
 #include "util/callchain-cut.h"
@@ -25,7 +26,7 @@ struct unwind_range {
  * @swapped: perf has reversed each 8 bytes, as the file is of the other byte order
  * @truncated: the dump stopped at a limit, and the stack may go on above it
  * @recent: the range to try first; always empty if @swapped
- * @only: storage for @ranges when there is one
+ * @storage: for @ranges, unless the dump is deferred
  */
 struct unwind_stack {
 	const struct unwind_range	*ranges;
@@ -34,7 +35,7 @@ struct unwind_stack {
 	bool				swapped;
 	bool				truncated;
 	struct unwind_range		recent;
-	struct unwind_range		only;
+	struct unwind_range		storage[1 + PERF_STACK_MAX_LINKS];
 };
 
 void unwind_stack__init(struct unwind_stack *stack, const struct perf_sample *sample, u64 sp);

@@ -36,6 +36,8 @@
 #define DEFAULT		(64 * KB)
 /* Nobody else's locked memory is charged to this user. */
 #define USER		64321
+#define OTHER_USER	64322
+#define SWITCH		"/proc/sys/kernel/perf_event_coredump"
 #define CGROUP		"/sys/fs/cgroup/perf_coredump"
 #define NR_STEPS	8
 #define STEP_SIZE	16
@@ -313,6 +315,7 @@ static bool load_core(pid_t child)
 
 FIXTURE(coredump) {
 	char	dir[32];
+	char	saved_switch[8];
 	char	saved[ARRAY_SIZE(sysctls)][256];
 };
 
@@ -333,6 +336,8 @@ FIXTURE_SETUP(coredump)
 		SKIP(return, "The kernel lacks CONFIG_PERF_COREDUMP");
 	if (err == EBUSY)
 		SKIP(return, "Something else is using Intel PT");
+	if (read_text(SWITCH, self->saved_switch, sizeof(self->saved_switch)))
+		EXPECT_TRUE(write_text(SWITCH, "1"));
 
 	ASSERT_EQ(0, setrlimit(RLIMIT_CORE, &no_limit));
 	ASSERT_EQ(0, setrlimit(RLIMIT_MEMLOCK, &memlock));
@@ -356,6 +361,7 @@ FIXTURE_TEARDOWN_PARENT(coredump)
 {
 	for (int i = ARRAY_SIZE(sysctls); i--;)
 		EXPECT_TRUE(write_text(sysctls[i], self->saved[i]));
+	write_text(SWITCH, self->saved_switch);
 	EXPECT_EQ(0, umount2(self->dir, MNT_DETACH));
 	EXPECT_EQ(0, rmdir(self->dir));
 	rmdir(CGROUP);
@@ -682,7 +688,7 @@ TEST_F(coredump, not_dumpable)
 	pid_t child;
 
 	/* With suid_dumpable at 2, this leaves a core for root. */
-	CRASH_AFTER(must(!arm(0, 0)), start_sleepers(1), must(!setresuid(USER, USER, USER)));
+	CRASH_AFTER(must(!arm(0, 0)), start_sleepers(1), must(!setresgid(USER, USER, USER)));
 	ASSERT_EQ(2, count_threads(PERF_COREDUMP_NOT_DUMPABLE));
 	EXPECT_EQ(0, core.threads[0].note.data_size + core.threads[1].note.data_size);
 
@@ -738,6 +744,43 @@ TEST_F(coredump, memory_cgroup)
 	EXPECT_EQ(PERF_COREDUMP_TRACED, core.threads[0].note.status);
 	EXPECT_EQ(1, count_threads(PERF_COREDUMP_NO_MEMORY));
 	EXPECT_EQ(0, read_number(CGROUP "/memory.events", "oom_kill "));
+}
+
+/* The kernel memory of a new cgroup that holds a process of @count threads */
+static long kernel_pages(bool armed, int count)
+{
+	long *pages = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t child;
+
+	if (mkdir(CGROUP, 0755))
+		return -1;
+
+	child = fork();
+	if (!child) {
+		must(write_text(CGROUP "/cgroup.procs", "0") && !(armed && arm(0, SMALL)));
+		start_sleepers(count);
+		*pages = read_number(CGROUP "/memory.stat", "\nkernel ") / (long)PAGE;
+		_exit(0);
+	}
+	waitpid(child, NULL, 0);
+	rmdir(CGROUP);
+
+	return *pages;
+}
+
+TEST_F_TIMEOUT(coredump, every_page_is_charged_to_the_cgroup, 120)
+{
+	const int count = 400;
+	long unarmed;
+
+	write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+	unarmed = kernel_pages(false, count);
+	if (unarmed <= 0)
+		SKIP(return, "There is no memory controller in /sys/fs/cgroup");
+
+	/* The buffer, the control page and a ToPA table. The statistics lag a little. */
+	EXPECT_GE(kernel_pages(true, count) - unarmed,
+		  (long)(SMALL / PAGE + 2) * count - count / 2);
 }
 
 static void come_and_go(int count)
@@ -875,6 +918,220 @@ TEST_F_TIMEOUT(coredump, attach_while_threads_come_and_go, 300)
 		close(go[0]);
 		close(go[1]);
 	}
+}
+
+static int open_dummy(pid_t pid, int cpu)
+{
+	struct perf_event_attr attr = pt_attr();
+
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_DUMMY;
+
+	return open_event(attr, pid, cpu);
+}
+
+static int disarm_fd(int fd, long arg)
+{
+	int err = fd < 0 || ioctl(fd, PERF_EVENT_IOC_CLEAR_COREDUMP, arg) ? errno : 0;
+
+	close(fd);
+
+	return err;
+}
+
+static int disarm(pid_t pid)
+{
+	return disarm_fd(open_dummy(pid, -1), 0);
+}
+
+static bool pmu_is_free(void)
+{
+	int fd = open_event(pt_attr(), -1, sched_getcpu());
+
+	return fd >= 0 && !close(fd);
+}
+
+/* A user's process with traced threads, stopped. It crashes when it is continued. */
+static pid_t stopped_child(void)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		start_armed(0);
+		start_sleepers(3);
+		raise(SIGSTOP);
+		step_and_crash(NULL);
+	}
+	waitpid(child, NULL, WUNTRACED);
+
+	return child;
+}
+
+TEST_F(coredump, sysctl_takes_the_pmu_back)
+{
+	pid_t child = stopped_child();
+
+	EXPECT_FALSE(pmu_is_free());
+	EXPECT_TRUE(write_text(SWITCH, "0"));
+	EXPECT_TRUE(pmu_is_free());
+	EXPECT_EQ(EPERM, arm(0, 0));
+	EXPECT_FALSE(write_text(SWITCH, "2"));
+	EXPECT_TRUE(write_text(SWITCH, "1"));
+
+	/* The stopped child's buffers no longer count against its user. */
+	CRASH_AFTER(set_limit(RLIMIT_MEMLOCK, DEFAULT + PAGE), start_armed(0),
+		    must(!write_text(SWITCH, "0")));
+	EXPECT_EQ(1, count_threads(PERF_COREDUMP_TRACED));
+
+	kill(child, SIGCONT);
+	ASSERT_TRUE(load_core(child));
+	EXPECT_EQ(0, core.nr_process_notes);
+}
+
+TEST_F(coredump, disarm_and_arm_again)
+{
+	pid_t child = stopped_child(), other = stopped_child();
+
+	EXPECT_EQ(0, disarm(child));
+	EXPECT_EQ(ENOENT, disarm(child));
+	EXPECT_FALSE(pmu_is_free());
+	EXPECT_EQ(0, disarm(other));
+	EXPECT_TRUE(pmu_is_free());
+
+	kill(other, SIGCONT);
+	EXPECT_TRUE(load_core(other));
+	EXPECT_EQ(0, core.nr_process_notes);
+
+	/* The thread has not run in between, so its work is still queued. */
+	EXPECT_EQ(0, arm(child, 0));
+	EXPECT_EQ(0, disarm(child));
+	EXPECT_EQ(0, arm(child, SMALL));
+	kill(child, SIGCONT);
+	ASSERT_TRUE(load_core(child));
+	EXPECT_EQ(SMALL, core.process.buffer_size);
+	EXPECT_EQ(20, steps_in_trace(core.threads, 20));
+}
+
+TEST_F(coredump, who_may_disarm)
+{
+	pid_t child = stopped_child();
+	int fd = open_dummy(child, -1);
+
+	EXPECT_EQ(EINVAL, disarm_fd(open_dummy(child, -1), 1));
+	EXPECT_EQ(EINVAL, disarm_fd(open_dummy(-1, sched_getcpu()), 0));
+
+	CRASH_AFTER(must(!setresgid(OTHER_USER, OTHER_USER, OTHER_USER)),
+		    must(!setresuid(OTHER_USER, OTHER_USER, OTHER_USER)),
+		    must(disarm_fd(fd, 0) == EACCES));
+	CRASH_AFTER(start_armed(0), must(!disarm(0)));
+	EXPECT_EQ(0, core.nr_process_notes);
+
+	kill(child, SIGCONT);
+	ASSERT_TRUE(load_core(child));
+	EXPECT_EQ(20, steps_in_trace(core.threads, 20));
+}
+
+/* As a login does that an armed daemon serves */
+TEST_F(coredump, change_of_user_disarms)
+{
+	CRASH_AFTER(must(!arm(0, 0)), start_sleepers(2), become_user(),
+		    must(!status_has("CoreTrace:")), must(!arm(0, SMALL)), take_steps(0, 20));
+	EXPECT_EQ(SMALL, core.process.buffer_size);
+	EXPECT_EQ(20, steps_in_trace(core.threads, 20));
+
+	CRASH_AFTER(must(!arm(0, 0)), must(!seteuid(USER)), must(!seteuid(0)));
+	EXPECT_EQ(0, core.nr_process_notes);
+
+	CRASH_AFTER(must(!arm(0, 0)), must(!setresuid(USER, -1, -1)));
+	EXPECT_EQ(0, core.nr_process_notes);
+
+	CRASH_AFTER(must(!arm(0, 0)), take_steps(0, 20), must(!setuid(0)));
+	EXPECT_EQ(20, steps_in_trace(core.threads, 20));
+}
+
+static pthread_barrier_t armed;
+
+static void *be_another_user(void *arg)
+{
+	/* The C library would change every thread. */
+	must(!syscall(SYS_setuid, USER));
+	pthread_barrier_wait(&armed);
+	pthread_barrier_wait(&armed);
+	sched_yield();
+
+	return (void *)status_has("CoreTrace:");
+}
+
+TEST_F(coredump, thread_of_another_user_is_not_traced)
+{
+	pthread_t thread;
+	void *is_armed;
+
+	pthread_barrier_init(&armed, NULL, 2);
+	thread = start_thread(be_another_user, NULL);
+	pthread_barrier_wait(&armed);
+	EXPECT_EQ(0, arm(0, 0));
+	pthread_barrier_wait(&armed);
+	ASSERT_EQ(0, pthread_join(thread, &is_armed));
+	EXPECT_EQ(NULL, is_armed);
+}
+
+TEST_F_TIMEOUT(coredump, disarm_while_threads_come_and_go, 300)
+{
+	pid_t child;
+	int go[2];
+
+	ASSERT_EQ(0, pipe2(go, O_NONBLOCK));
+	child = fork();
+	if (!child) {
+		start_thread(relay, (void *)(long)go[0]);
+		pause();
+	}
+
+	/* A thread that was missed would pass its arming on, and the next call would fail. */
+	for (int i = 0; i < 100; i++) {
+		int err;
+
+		/* A thread that is just making its event finds out a moment later. */
+		while ((err = arm(child, SMALL)) == EBUSY)
+			sched_yield();
+		EXPECT_EQ(0, err);
+		usleep(i * 50);
+		err = i % 2 ? disarm(child) : !write_text(SWITCH, "0") || !write_text(SWITCH, "1");
+		EXPECT_EQ(0, err);
+		EXPECT_EQ(ENOENT, disarm(child));
+	}
+
+	ASSERT_EQ(1, write(go[1], "", 1));
+	ASSERT_TRUE(load_core(child));
+	EXPECT_EQ(0, core.nr_process_notes);
+}
+
+/* The core is larger than the pipes that it goes through. */
+TEST_F(coredump, stuck_dump_does_not_hold_the_pmu)
+{
+	char pattern[128], byte;
+	pid_t child;
+	int fd;
+
+	ASSERT_EQ(0, mkfifo("fifo", 0666));
+	snprintf(pattern, sizeof(pattern), "|/bin/dd status=none of=%s/fifo", self->dir);
+	ASSERT_TRUE(write_text(sysctls[CORE_PATTERN], pattern));
+
+	child = fork();
+	if (!child) {
+		start_armed(MB);
+		take_steps(0, MB);
+		crash();
+	}
+	fd = open("fifo", O_RDONLY);
+	ASSERT_EQ(1, read(fd, &byte, 1));
+	EXPECT_TRUE(pmu_is_free());
+	EXPECT_TRUE(write_text(SWITCH, "0"));
+
+	while (read(fd, targets, sizeof(targets)) > 0)
+		;
+	EXPECT_TRUE(dumps_core(child));
 }
 
 TEST_F(coredump, pipe)

@@ -418,6 +418,43 @@ TEST_F(unfinished, other_stacks)
 	}
 }
 
+/* As in C that a goroutine has called, only a saved frame pointer leads to the other stack. */
+static __attribute__((noinline)) void echo_with_a_link(struct child *self)
+{
+	char *heap = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+	void **frames = (void **)(heap + STACK_SIZE / 2);
+	void *saved = frames;
+
+	frames[0] = &frames[32];
+	frames[1] = __builtin_return_address(0);
+	frames[33] = frames[1];
+	shared->mark = (uintptr_t)strcpy((char *)&frames[2], mark);
+
+	must(!sigaltstack(&(stack_t){ .ss_sp = heap, .ss_size = STACK_SIZE / 4 }, NULL));
+	must(!prctl(PR_SET_PERF_STACK, (char *)(&saved + 1) - STACK_SIZE, STACK_SIZE, 0, 0));
+	echo(self);
+}
+
+TEST_F(unfinished, linked_stack)
+{
+	struct child child = spawn(echo_with_a_link);
+	struct perf_event_attr attr = offcpu_attr(MS);
+
+	attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr.sample_regs_user = 1 << PERF_REG_X86_SP;
+	attr.sample_stack_user = 4096;
+	attr.exact_stack = 1;
+
+	for (int linked = 0; linked < 2; linked++) {
+		struct perf_offcpu_read request = request_for(child.pid);
+
+		attr.linked_stacks = linked;
+		ASSERT_EQ(read_wait(open_event(&attr, child.pid, -1, -1), &request), 0);
+		EXPECT_EQ(has_mark(&request, shared->mark), linked);
+	}
+}
+
 static bool is_listed(int fd, pid_t tid)
 {
 	struct perf_offcpu_list list = { .tids = (uintptr_t)data, .nr = sizeof(data) / 4 };
