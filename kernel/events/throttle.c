@@ -57,22 +57,21 @@ bool perf_throttle_check(struct perf_event *event, u64 now)
  * @least: the nanoseconds whose share the work takes, however quick it was
  *
  * Context: Preemption off.
- * Return: local_clock().
  */
-u64 perf_throttle_charge(struct perf_event *event, u64 start, u64 least)
+void perf_throttle_charge(struct perf_event *event, u64 start, u64 least)
 {
 	unsigned int percent = READ_ONCE(sysctl_perf_cpu_time_max_percent);
-	u64 now = local_clock(), cost = 0;
 	struct perf_buffer *rb;
+	u64 cost = 0;
 
 	/* No one piece takes a tick, unless the CPU was taken away. */
 	if (percent && percent < 100)
-		cost = div_u64(min_t(u64, now - start, TICK_NSEC) * 100, percent);
+		cost = div_u64(min_t(u64, local_clock() - start, TICK_NSEC) * 100, percent);
+	cost = max(cost, least);
 
 	/* A charge that interrupts this one is forgiven. */
 	guard(rcu)();
 	rb = rcu_dereference((event->parent ?: event)->rb);
 	if (rb)
-		WRITE_ONCE(rb->due_at, max(READ_ONCE(rb->due_at), start) + max(cost, least));
-	return now;
+		WRITE_ONCE(rb->due_at, max(READ_ONCE(rb->due_at), start) + cost);
 }

@@ -53,6 +53,9 @@ enum {
 /* Numbers the chunks, so that events that share a ring write each only once. */
 static DEFINE_PER_CPU(u64, chunk_count);
 
+/* The buffer of the last dump, so that most need not allocate one. */
+static DEFINE_PER_CPU(void *, spare_lines);
+
 struct ustack_dump {
 	struct perf_stack_chunk	chunk;
 	struct pt_regs		*regs;
@@ -70,9 +73,10 @@ struct ustack_dump {
 	u64			stamp;
 	bool			written;
 
-	/* Since when the task has worked unpaid, and its context switches by then. */
+	/* When reading it began, the task's context switches by then, and how long it took. */
 	u64			since;
 	unsigned long		switches;
+	u64			read_time;
 };
 
 int perf_ustack_check_deferred(const struct perf_event_attr *attr)
@@ -133,6 +137,7 @@ static void output_chunk(struct perf_event *event, void *data)
 	struct ustack_dict *dict;
 	struct perf_buffer *rb;
 	unsigned int size;
+	u64 start;
 
 	if (event_limits(event, dump) != dump->limits)
 		return;
@@ -141,6 +146,7 @@ static void output_chunk(struct perf_event *event, void *data)
 	if (!rb || rb->stack_stamp == dump->stamp)
 		return;
 	rb->stack_stamp = dump->stamp;
+	start = local_clock() - dump->read_time;
 
 	size = sizeof(header) + sizeof(chunk);
 	dict = chunk.size ? rcu_dereference(rb->stack_dict) : NULL;
@@ -174,18 +180,18 @@ static void output_chunk(struct perf_event *event, void *data)
 
 	dump->written = true;
 charge:
-	dump->since = perf_throttle_charge(event, dump->since, 0);
+	perf_throttle_charge(event, start, 0);
 }
 
-/* The time for which other tasks ran is not the dump's. */
-static void skip_time_off_cpu(struct ustack_dump *dump)
+static unsigned long nr_switches(void)
 {
-	unsigned long switches = current->nvcsw + current->nivcsw;
+	return current->nvcsw + current->nivcsw;
+}
 
-	if (!dump->since || dump->switches != switches) {
-		dump->since = local_clock();
-		dump->switches = switches;
-	}
+static void begin_reading(struct ustack_dump *dump)
+{
+	dump->switches = nr_switches();
+	dump->since = local_clock();
 }
 
 /* Return: whether any ring took the chunk. */
@@ -197,10 +203,14 @@ static bool write_chunk(struct ustack_dump *dump, unsigned long addr, u16 size, 
 	dump->written = false;
 
 	scoped_guard(preempt) {
-		skip_time_off_cpu(dump);
+		/* A ring pays neither for other tasks, nor for the search among others' events. */
+		dump->read_time = nr_switches() == dump->switches ? local_clock() - dump->since : 0;
 		dump->stamp = __this_cpu_inc_return(chunk_count) * nr_cpu_ids + smp_processor_id();
 		perf_iterate_sb(output_chunk, dump, NULL);
 	}
+
+	if (!(flags & PERF_STACK_LAST))
+		begin_reading(dump);
 
 	if (dump->written)
 		dump->chunk.index++;
@@ -324,11 +334,8 @@ static void write_dump(struct ustack_dump *dump)
 	dump->chunk.flags = 0;
 	dump->reader = (struct ustack_reader){ .present_only = dump->limits & LIMIT_RESTRICTED };
 
-	if (only_live)
-		dump->chunk_size = min(dump->chunk_size,
-				       round_up(plan.live.end - plan.live.start, PERF_STACK_LINE) +
-				       PERF_STACK_LINE);
-	dump->lines = kvmalloc(dump->chunk_size, GFP_KERNEL | __GFP_NOWARN);
+	dump->lines = this_cpu_xchg(spare_lines, NULL) ?:
+		      kvmalloc(USTACK_CHUNK_SIZE, GFP_KERNEL | __GFP_NOWARN);
 
 	whole = dump->lines &&
 		write_range(dump, plan.live, foreign ? PERF_STACK_FOREIGN : 0,
@@ -336,7 +343,7 @@ static void write_dump(struct ustack_dump *dump)
 	for (unsigned int i = 0; whole && i < plan.nr_links; i++)
 		whole = write_range(dump, plan.links[i], PERF_STACK_FOREIGN, 0);
 	whole = whole && write_range(dump, plan.rest, 0, PERF_STACK_LAST);
-	kvfree(dump->lines);
+	kvfree(this_cpu_xchg(spare_lines, dump->lines));
 
 	/* A record this small may fit where the chunk did not. */
 	if (!whole)
@@ -390,7 +397,6 @@ void perf_ustack_dump(u32 recorder, const struct perf_stack_key *key)
 	if (!current->mm || !current->perf_ustack_top)
 		return;
 
-	skip_time_off_cpu(&dump);
 	for (int i = 0; i < USTACK_MAX_DUMPS; i++) {
 		dump.next_limits = 0;
 		dump.chunk_size = USTACK_CHUNK_SIZE;
@@ -399,6 +405,7 @@ void perf_ustack_dump(u32 recorder, const struct perf_stack_key *key)
 			return;
 
 		dump.limits = dump.next_limits;
+		begin_reading(&dump);
 		write_dump(&dump);
 
 		/* As a rule all of a recorder's events have the same limits. */

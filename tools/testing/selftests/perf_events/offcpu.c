@@ -154,8 +154,8 @@ TEST_F(offcpu, cpu_wide_sums_are_per_task)
 	struct child child = spawn(echo);
 	struct perf_event_attr attr = offcpu_attr(0);
 	pid_t pids[] = { getpid(), child.pid };
-	struct ring ring = open_ring(offcpu_attr(10 * MS), -1, self->cpu);
 	__u64 opening = now(), closing, sums[2] = {};
+	struct ring ring = open_ring(offcpu_attr(10 * MS), -1, self->cpu);
 	int fds[] = { open_event(&attr, pids[0], -1, -1), open_event(&attr, pids[1], -1, -1) };
 	struct sample sample;
 

@@ -21,7 +21,7 @@ static struct perf_event_attr attr_of(enum kind kind)
 
 	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_PERIOD;
 	attr.sample_id_all = 1;
-	attr.exclude_kernel = kind != TARGET;
+	attr.exclude_kernel = kind == WAIT || kind == CLOCK;
 
 	if (kind == WAKER) {
 		attr.config = PERF_COUNT_SW_WAKER;
@@ -87,7 +87,7 @@ FIXTURE_SETUP(limits)
 			SKIP(return, "the kernel lacks tracepoints or deferred dumps");
 	}
 
-	/* An ordinary user needs this for target_task. */
+	/* An ordinary user needs this for target_task, and to see root woken. */
 	must(sysctl_set("perf_event_paranoid", 1));
 	must(sysctl_set("perf_cpu_time_max_percent", 25));
 	must(sysctl_set("perf_event_max_sample_rate", 100000));
@@ -155,7 +155,6 @@ TEST_F_TIMEOUT(limits, no_hiding_from_root, 120)
 	attr.read_format = PERF_FORMAT_LOST;
 	ring = open_ring_of(attr, -1, cpu, 4096);
 
-	/* On one CPU, a wakeup finds its task asleep if the waker has slept since. */
 	for (int i = 0; i < ROUNDS; i++)
 		ping(&child);
 	ioctl(ring.fd, PERF_EVENT_IOC_DISABLE, 0);

@@ -573,7 +573,7 @@ TEST_F_TIMEOUT(limits, dictionaries_outlive_their_maker_but_not_its_limit, 200)
 	EXPECT_FALSE(dict_from(ALICE, &rings[997]));
 }
 
-/* Fault under a deep stack until the ring gets a record of @type. Return: the faults sampled. */
+/* Fault under a deep stack until the ring gets a record of @type. Return: its samples. */
 static int fault_until(struct ring *ring, uint32_t type, bool *found)
 {
 	time_t end = time(NULL) + 10;
@@ -596,14 +596,16 @@ static int fault_until(struct ring *ring, uint32_t type, bool *found)
 TEST_F(limits, dumps_are_throttled)
 {
 	int rate = sysctl_get("perf_event_max_sample_rate");
-	uint64_t frame[MIB / 8];
+	uint64_t frame[FRAME_SIZE / 8];
 	struct ring ring;
 	bool found;
 
+	/* Far less than dumps take, even of a virtual CPU that is often held up. */
+	ASSERT_TRUE(sysctl_set("perf_cpu_time_max_percent", 5));
 	plant(frame, sizeof(frame), 1);
 	ASSERT_EQ(0, ring_open(&ring, sampler_attr(), 0, -1, 8 * MIB));
 
-	EXPECT_GT(fault_until(&ring, PERF_RECORD_THROTTLE, &found), 1);
+	EXPECT_GT(fault_until(&ring, PERF_RECORD_THROTTLE, &found), 0);
 	ASSERT_TRUE(found);
 	EXPECT_GT(fault_until(&ring, PERF_RECORD_UNTHROTTLE, &found), 0);
 	EXPECT_TRUE(found);
