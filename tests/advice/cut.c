@@ -34,7 +34,8 @@ FRAME void hot(void)
 
 FRAME void descend(int depth)
 {
-	char room[1000];
+	// Only the frame pointer tells the size of this frame.
+	char room[1000 + depth % 2];
 
 	depth ? descend(depth - 1) : hot();
 	keep(room);

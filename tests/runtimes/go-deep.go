@@ -9,7 +9,7 @@ import "time"
 
 //go:noinline
 func hot() {
-	for i := 0; i < 500; i++ {
+	for i := 0; i < 5000; i++ {
 		time.Now()
 	}
 }
