@@ -236,15 +236,16 @@ static void search_block(struct walk *walk, struct ustack_range area, unsigned l
 		return;
 
 	for (unsigned int n = 0; n < sizeof(block) / walk->word_size && walk->tries; n++) {
-		unsigned long word = word_at(walk, block, n);
+		unsigned long word = word_at(walk, block, n), slot = addr + n * walk->word_size;
 		struct run run;
 
-		if (!holds(area, addr + n * walk->word_size) || !may_be_saved_fp(walk, word))
+		if (!holds(area, slot) || !may_be_saved_fp(walk, word))
 			continue;
 
 		walk->tries--;
 		run = follow_run(walk, word);
-		if (run.nr_records >= 2)
+		/* The word may be the frame pointer in a record of its own. */
+		if (run.nr_records >= 2 || (run.rooted && follow_run(walk, slot).nr_records))
 			follow_chain(walk, run);
 	}
 }

@@ -127,24 +127,25 @@ static bool is_refuted(const struct survey *survey, const struct unwind_place *p
 
 	for (int i = 0; i < 1024; i++) {
 		struct x86_op op = x86_op_at(code, at);
+		const struct unwind_rule *slot = NULL;
+		s64 height;
 
 		if (unwind_binary__rules(survey->binary, map__dso(survey->map),
 					 place->vaddr - code->before + at, &table) ||
 		    table.cfa.how != RULE_REG || table.cfa.column != survey->arch->sp)
 			break;
-		if ((i && table.cfa.offset != due) || (op.kind == X86_RET && table.cfa.offset != word))
-			return true;
-		if (op.kind == X86_POP && op.dst != X86_NO_REG) {
-			const struct unwind_rule *slot = rule_for(&table, x86_column(survey->arch, op.dst));
 
-			if (slot && slot->how == RULE_AT_CFA && slot->offset != -table.cfa.offset)
-				return true;
-		}
+		height = table.cfa.offset;
+		if (op.kind == X86_POP && op.dst != X86_NO_REG)
+			slot = rule_for(&table, x86_column(survey->arch, op.dst));
+		if ((i && height != due) || (op.kind == X86_RET && height != word) ||
+		    (slot && slot->how == RULE_AT_CFA && slot->offset != -height))
+			return true;
 		if (x86_op__is_call(&op) || op.kind > X86_JUMP || op.dst == X86_SP ||
 		    op.clobbers & BIT(X86_SP))
 			break;
 
-		due = table.cfa.offset + (op.kind == X86_PUSH ? word : op.kind == X86_POP ? -word : 0);
+		due = height + (op.kind == X86_PUSH ? word : op.kind == X86_POP ? -word : 0);
 		at += op.size + (op.kind == X86_JUMP ? op.disp : 0);
 	}
 	return false;
@@ -197,9 +198,9 @@ static void survey_text(struct survey *survey, u64 offset, u64 end)
 		/* Nothing runs the padding after a jump. */
 		if (is_reached || op.kind != X86_NOP) {
 			if (nr++ % every == 0) {
-				compare(survey, offset, /*interrupted=*/true);
+				compare(survey, offset, true);
 				if (x86_op__is_call(&op))
-					compare(survey, offset + op.size - 1, /*interrupted=*/false);
+					compare(survey, offset + op.size - 1, false);
 			}
 			x86_state__apply(&survey->state, &op);
 			is_reached = x86_op__goes_on(&op);
@@ -217,7 +218,8 @@ static int find_text(const char *path, GElf_Ehdr *ehdr, GElf_Shdr *text)
 		return -errno;
 
 	elf = elf_begin(fd, PERF_ELF_C_READ_MMAP, NULL);
-	if (gelf_getehdr(elf, ehdr) && (ehdr->e_machine == EM_X86_64 || ehdr->e_machine == EM_386) &&
+	if (gelf_getehdr(elf, ehdr) &&
+	    (ehdr->e_machine == EM_X86_64 || ehdr->e_machine == EM_386) &&
 	    elf_section_by_name(elf, ehdr, text, ".text", NULL))
 		err = 0;
 	elf_end(elf);

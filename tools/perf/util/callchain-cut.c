@@ -228,7 +228,8 @@ size_t machine__fprintf_cuts(struct machine *machine, FILE *fp)
 
 	memcpy(chains, machine->cuts->chains, sizeof(chains));
 	total = left + chains[CUT_NONE];
-	printed += fprintf(fp, "%.2f%% of user call chains were cut (%" PRIu64 " of %" PRIu64 "):\n",
+	printed += fprintf(fp,
+			   "%.2f%% of user call chains were cut (%" PRIu64 " of %" PRIu64 "):\n",
 			   100.0 * left / total, left, total);
 	while (left) {
 		int worst = CUT_NONE + 1;

@@ -70,9 +70,10 @@ size_t jit_advice__fprintf(const struct jit_advice *advice, FILE *fp)
 	size_t printed = 0;
 
 	for (int i = 0; i < NR_JIT_RUNTIMES; i++) {
-		if (advice->chains[i])
-			printed += fprintf(fp, "Generated code has no names in %" PRIu64 " chains: %s\n",
-					   advice->chains[i], runtimes[i].advice);
+		if (!advice->chains[i])
+			continue;
+		printed += fprintf(fp, "Generated code has no names in %" PRIu64 " chains: %s\n",
+				   advice->chains[i], runtimes[i].advice);
 	}
 	return printed;
 }

@@ -129,12 +129,13 @@ static bool follows_clone(const struct unwind_code *code)
 	for (s64 start = 0; start > -CLONE_AFTER; start--) {
 		bool tests = false, reaches_pc = false;
 		struct x86_op op = {};
+		s64 end = start + CLONE_AFTER;
 
 		if (!has(code, start - 2, is_64(code) ? "\x0f\x05" : "\xcd\x80") ||
 		    !loads_clone(code, start - 2))
 			continue;
 
-		for (s64 at = start; at < start + CLONE_AFTER && op.kind != X86_RET; at += op.size) {
+		for (s64 at = start; at < end && op.kind != X86_RET; at += op.size) {
 			op = x86_op_at(code, code->before + at);
 			tests |= at < start + 4 && has(code, at + (op.size == 3), "\x85\xc0");
 			reaches_pc |= !at;
@@ -182,6 +183,7 @@ const struct unwind_arch unwind_arch_x86_64 = {
 	.stale_after_pop	= true,
 	.red_zone		= 128,
 	.preserved		= PRESERVED_64,
+	.return_probe		= 0x7fffffffe000,
 	.frame_record		= &frame_record_64,
 	.on_entry		= &on_entry_64,
 	.follows_call		= x86_follows_call,
@@ -198,6 +200,7 @@ const struct unwind_arch unwind_arch_i386 = {
 	.ra_column		= EIP,
 	.stale_after_pop	= true,
 	.preserved		= PRESERVED_32,
+	.return_probe		= 0xffffd000,
 	.frame_record		= &frame_record_32,
 	.on_entry		= &on_entry_32,
 	.follows_call		= x86_follows_call,

@@ -26,6 +26,8 @@ struct unwind_rules;
  * @red_zone: how many bytes below the stack pointer signals leave alone
  * @mode_bits: the bits of a return address that are not address
  * @preserved: the registers that a call preserves; 0 to take libdw's word
+ * @return_probe: the last page of user space. The kernel puts the trampoline of
+ *	uretprobes there if it can, and writes no record of that mapping.
  * @frame_record: the rules of a function that keeps a frame pointer, or NULL
  * @on_entry: the rules at a function's first instruction, or NULL
  * @follows_call: does a call instruction end at this address? Optional.
@@ -50,6 +52,7 @@ struct unwind_arch {
 	u16	red_zone;
 	u8	mode_bits;
 	u64	preserved;
+	u64	return_probe;
 	const struct unwind_rules *frame_record;
 	const struct unwind_rules *on_entry;
 	bool (*follows_call)(const struct unwind_code *code);

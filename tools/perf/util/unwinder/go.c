@@ -148,7 +148,8 @@ enum callchain_cut unwind_go__find_sp(const struct go_table *table, u64 vaddr,
 	enum callchain_cut cut;
 	int nr_found = 0;
 
-	cut = unwind_step__column(step, step->arch->fp, &fp) ?: unwind_step__load(step, fp + 8, &ra);
+	cut = unwind_step__column(step, step->arch->fp, &fp) ?:
+	      unwind_step__load(step, fp + 8, &ra);
 	if (cut || !go_table__find(table, vaddr - !code->interrupted, &self))
 		return cut ?: CUT_NO_INFO;
 

@@ -157,7 +157,7 @@ bool unwind_place__derive(struct unwind_place *place, struct unwind_rules *rules
 	/* V8's built-ins have a frame pointer at a call, and their callees move the stack's. */
 	code->generated = unwind_place__is_generated(place);
 	if (!code->interrupted && code->generated && !is_jitted(place)) {
-		memcpy(rules, code->arch->frame_record, unwind_rules__size(code->arch->frame_record));
+		*rules = *code->arch->frame_record;
 		return true;
 	}
 	return code->arch->derive(code, rules);

@@ -130,7 +130,7 @@ static int second_rules(struct unwind_place *place, struct unwind_rules *rules)
 	if (err != -ENOENT && (err || !rules->derived))
 		return unwind_place__derive(place, rules) ? 0 : -ENOENT;
 
-	memcpy(rules, arch->frame_record, unwind_rules__size(arch->frame_record));
+	*rules = *arch->frame_record;
 	return unwind_place__is_generated(place) ? 0 : -ENOENT;
 }
 
@@ -191,8 +191,9 @@ static int fill(struct unwind_sites *sites, struct unwind_site *site, struct map
 	site->anonymous = true;
 	site->cut = CUT_GENERATED;
 	sym = interrupted && !retry ? map__find_symbol(map, offset) : NULL;
-	site->rules = sym && sym->start == offset && sites->arch->on_entry ? sites->arch->on_entry :
-									     sites->arch->frame_record;
+	site->rules = sites->arch->frame_record;
+	if (sym && sym->start == offset && sites->arch->on_entry)
+		site->rules = sites->arch->on_entry;
 	return 0;
 }
 

@@ -237,7 +237,11 @@ static int locate(struct walk *walk)
 		return -ENOMEM;
 
 	if (!walk->map) {
-		walk->site = (struct unwind_site){ .cut = CUT_NO_MAPPING };
+		bool is_probe = regs->pc && regs->pc == walk->step.arch->return_probe;
+
+		walk->site = (struct unwind_site){
+			.cut = is_probe ? CUT_RETURN_PROBE : CUT_NO_MAPPING,
+		};
 		return 0;
 	}
 
@@ -263,7 +267,8 @@ static bool is_code(const struct walk *walk)
 	if (!walk->map || (!site->rules && !site->cut))
 		return false;
 	/* With a file, its segments have decided that. Injected maps have no valid protection. */
-	if (!site->anonymous && (site->rules || site->cut == CUT_NO_INFO || site->cut == CUT_GENERATED))
+	if (!site->anonymous &&
+	    (site->rules || site->cut == CUT_NO_INFO || site->cut == CUT_GENERATED))
 		return true;
 	return map__prot(walk->map) & PROT_EXEC;
 }
@@ -367,7 +372,8 @@ static int explain(const struct unwind_site *site, int cut)
 
 	if (!rules)
 		return cut;
-	if (rules->is_go && (cut == CUT_STACK_MISSING || (cut == CUT_DUMP_SHORT && rules->switches_stack)))
+	if (rules->is_go &&
+	    (cut == CUT_STACK_MISSING || (cut == CUT_DUMP_SHORT && rules->switches_stack)))
 		return CUT_GOROUTINE;
 	if (rules->switches_stack && (cut == CUT_NO_INFO || cut == CUT_BAD_RETURN))
 		return CUT_SWITCHING;
@@ -560,7 +566,7 @@ int unwinder__walk(struct thread *thread, struct perf_sample *sample, bool symbo
 	if (end < 0)
 		return end;
 
-	/* A register that was sampled, and then lost by some frame's rules, is no option's fault. */
+	/* If all registers were sampled, it is some frame's rules that have lost one. */
 	if (end == CUT_REGS_MISSING && regs.known == GENMASK_ULL(arch->nr_regs - 1, 0))
 		end = CUT_NO_INFO;
 

@@ -66,11 +66,13 @@ static int list_code(struct x86_listing *listing, const struct unwind_code *code
 
 	for (u32 at = 0, next; at < size; at = next) {
 		struct x86_op op = x86_op_at(code, first + at);
+		struct x86_edge edge;
 
 		next = at + op.size;
 		__set_bit(at, listing->is_start);
-		if (op.kind >= X86_CALL && op.kind <= X86_JUMP && next + op.disp < size)
-			listing->edges[listing->nr_edges++] = (struct x86_edge){ next + op.disp, at };
+		edge = (struct x86_edge){ .to = next + op.disp, .from = at };
+		if (op.kind >= X86_CALL && op.kind <= X86_JUMP && edge.to < size)
+			listing->edges[listing->nr_edges++] = edge;
 	}
 	qsort(listing->edges, listing->nr_edges, sizeof(*listing->edges), compare_edges);
 	listing->start = code->pc - code->before + first;
@@ -92,8 +94,8 @@ static int use_listing(struct trace *trace, struct x86_listing *listing, u32 rea
 	return list_code(listing, code, trace->first, size);
 }
 
-/* The first of the edges that lead to @at, if there are any. */
-static const struct x86_edge *edges_to(const struct trace *trace, u32 at)
+/* Set @from to the @n'th jump or call that leads to @at. Return: false if there are fewer. */
+static bool edge_to(const struct trace *trace, u32 at, size_t n, u32 *from)
 {
 	const struct x86_listing *listing = trace->listing;
 	size_t low = 0, high = listing->nr_edges;
@@ -106,13 +108,11 @@ static const struct x86_edge *edges_to(const struct trace *trace, u32 at)
 		else
 			high = mid;
 	}
-	return listing->edges + low;
+	if (low + n >= listing->nr_edges || listing->edges[low + n].to != at - trace->first)
+		return false;
+	*from = trace->first + listing->edges[low + n].from;
+	return true;
 }
-
-#define for_each_edge_to(edge, trace, at)						\
-	for (const struct x86_edge *edge = edges_to(trace, at);				\
-	     edge < (trace)->listing->edges + (trace)->listing->nr_edges &&		\
-	     edge->to == (at) - (trace)->first; edge++)
 
 /* Move @at to the instruction that ends there. */
 static bool step_back(const struct trace *trace, u32 *at, struct x86_op *op)
@@ -130,7 +130,9 @@ static bool step_back(const struct trace *trace, u32 *at, struct x86_op *op)
 /* Can @at be reached from the instruction before it, which is then put in @from? */
 static bool is_run_into(const struct trace *trace, u32 at, u32 *from)
 {
+	const struct unwind_code *code = trace->code;
 	struct x86_op op;
+	u32 jump;
 
 	if (!step_back(trace, &at, &op))
 		return false;
@@ -138,15 +140,13 @@ static bool is_run_into(const struct trace *trace, u32 at, u32 *from)
 	*from = at;
 	/* These are padding, unless something leads to them. */
 	for (int i = 0; op.kind == X86_NOP && i < X86_MAX_AHEAD; i++) {
-		for_each_edge_to(edge, trace, at)
-			return true;
-		if (trace->code->label(trace->code, at) != LABEL_NONE)
+		if (edge_to(trace, at, 0, &jump) || code->label(code, at) != LABEL_NONE)
 			return true;
 		if (!step_back(trace, &at, &op))
 			return false;
 	}
 	return x86_op__goes_on(&op) && !(x86_op__is_call(&op) &&
-	       x86_flow__callee(trace->code, at, &op) == X86_NEVER_RETURNS);
+	       x86_flow__callee(code, at, &op) == X86_NEVER_RETURNS);
 }
 
 static void add_node(struct trace *trace, u32 at, u32 next)
@@ -192,7 +192,8 @@ static bool begins_as_function(const struct trace *trace, u32 i)
 	for (int ahead = 0; ahead < X86_MAX_AHEAD; ahead += !i) {
 		struct x86_op op = x86_op_at(code, at);
 
-		if (sp->base != X86_SP || sp->loads || sp->offset[0] > 0 || op.kind >= X86_JUMP_INDIRECT)
+		if (sp->base != X86_SP || sp->loads || sp->offset[0] > 0 ||
+		    op.kind >= X86_JUMP_INDIRECT)
 			return false;
 		if (x86_op__is_call(&op) &&
 		    !((sp->offset[0] - x86_word_size(code->arch)) % X86_STACK_ALIGN))
@@ -214,8 +215,10 @@ static bool begins_as_function(const struct trace *trace, u32 i)
 
 static bool is_called(const struct trace *trace, u32 at)
 {
-	for_each_edge_to(edge, trace, at) {
-		if (x86_op_at(trace->code, trace->first + edge->from).kind == X86_CALL)
+	u32 from;
+
+	for (size_t n = 0; edge_to(trace, at, n, &from); n++) {
+		if (x86_op_at(trace->code, from).kind == X86_CALL)
 			return true;
 	}
 	return false;
@@ -235,7 +238,7 @@ static bool trace_back(struct trace *trace, bool may_infer_entry, struct unwind_
 	add_node(trace, at, 0);
 	for (u32 i = 0; i < trace->nr; i++) {
 		enum unwind_label label;
-		bool is_reached = false;
+		size_t nr_jumps = 0;
 		u32 from;
 
 		at = trace->nodes[i].at;
@@ -252,13 +255,11 @@ static bool trace_back(struct trace *trace, bool may_infer_entry, struct unwind_
 		    run_to_pc(trace, i, &known, rules))
 			return true;
 
-		for_each_edge_to(edge, trace, at) {
-			add_node(trace, trace->first + edge->from, i);
-			is_reached = true;
-		}
+		for (; edge_to(trace, at, nr_jumps, &from); nr_jumps++)
+			add_node(trace, from, i);
 		if (label == LABEL_NONE && is_run_into(trace, at, &from))
 			add_node(trace, from, i);
-		else if (may_infer_entry && !is_reached && label == LABEL_NONE &&
+		else if (may_infer_entry && !nr_jumps && label == LABEL_NONE &&
 			 begins_as_function(trace, i))
 			return run_to_pc(trace, i, NULL, rules);
 	}

@@ -80,7 +80,7 @@ void unwind_flow__delete(struct unwind_flow *flow)
 /* A path ends for want of knowledge, so there may be a "ret" that is not found. */
 static void give_up(struct search *search)
 {
-	search->result = max(search->result, (int)X86_MAY_RETURN);
+	search->result = max_t(int, search->result, X86_MAY_RETURN);
 }
 
 static bool is_new(struct search *search, u32 at)
@@ -166,7 +166,7 @@ static void reach_return(struct search *search, struct path *path, const struct 
 	} else if (search->result < 0) {
 		memcpy(first, &rules, unwind_rules__size(&rules));
 		search->result = 0;
-		search->steps_left = min(search->steps_left, (int)MAX_EXTRA_STEPS);
+		search->steps_left = min_t(int, search->steps_left, MAX_EXTRA_STEPS);
 	} else if (first->cfa.column == rules.cfa.column &&
 		   memcmp(&first->cfa, &rules.cfa, sizeof(rules.cfa))) {
 		search->result = X86_MAY_RETURN;
@@ -196,10 +196,14 @@ static int bytes_dropped(const struct unwind_code *code, u32 at, bool ask_callee
 
 	for (int i = 0; word == 4 && i < X86_MAX_AHEAD; i++) {
 		struct x86_op op = x86_op_at(code, at);
-		int callee = op.kind == X86_CALL && ask_callees ? x86_flow__callee(code, at, &op) : -1;
+		int callee = X86_MAY_RETURN;
 
+		if (op.kind == X86_CALL && ask_callees)
+			callee = x86_flow__callee(code, at, &op);
+		if (op.kind == X86_RET)
+			moved += word;
 		if (op.kind == X86_RET || (x86_op__is_call(&op) && callee < 0))
-			return (moved + (op.kind == X86_RET ? 2 : 1) * word) % X86_STACK_ALIGN ? 0 : word;
+			return (moved + word) % X86_STACK_ALIGN ? 0 : word;
 
 		if (op.kind == X86_PUSH || op.kind == X86_POP)
 			moved += op.kind == X86_POP ? word : -word;
@@ -218,7 +222,8 @@ static int bytes_dropped(const struct unwind_code *code, u32 at, bool ask_callee
 static void apply_call(struct x86_state *state, int dropped, u16 clobbers)
 {
 	x86_state__apply(state, &(struct x86_op){
-		.kind = X86_MOVE, .dst = X86_SP, .src = X86_SP, .disp = dropped, .clobbers = clobbers,
+		.kind = X86_MOVE, .dst = X86_SP, .src = X86_SP, .disp = dropped,
+		.clobbers = clobbers,
 	});
 }
 
@@ -278,11 +283,11 @@ static void follow(struct search *search, struct path *path)
 			if (op.kind == X86_BRANCH) {
 				path->in_epilogue = false;
 				postpone(search, path, next + op.disp, /*to_tail=*/false);
-			} else if (code->label(code, next + op.disp) == LABEL_NO_RETURN) {
-				return;
-			} else {
-				next += op.disp;
+				break;
 			}
+			next += op.disp;
+			if (code->label(code, next) == LABEL_NO_RETURN)
+				return;
 			break;
 		case X86_JUMP_INDIRECT:
 			/* After an epilogue it is a tail call, and else perhaps a switch. */

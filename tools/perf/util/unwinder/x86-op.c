@@ -161,9 +161,11 @@ static struct x86_op word_op(struct insn *insn, u8 opcode, const struct operands
 			return make_op(X86_MOVE, o->rm, o->rm, o->group ? -(u32)imm : (u32)imm);
 		break;
 	case 0x89:
-		return make_op(is_reg ? X86_MOVE : X86_STORE, is_reg ? o->rm : o->base, o->reg, disp);
+		return is_reg ? make_op(X86_MOVE, o->rm, o->reg, 0) :
+				make_op(X86_STORE, o->base, o->reg, disp);
 	case 0x8b:
-		return make_op(is_reg ? X86_MOVE : X86_LOAD, o->reg, is_reg ? o->rm : o->base, disp);
+		return is_reg ? make_op(X86_MOVE, o->reg, o->rm, 0) :
+				make_op(X86_LOAD, o->reg, o->base, disp);
 	case 0x8d:
 		return make_op(X86_MOVE, o->reg, o->base, disp);
 	default:
