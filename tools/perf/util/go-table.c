@@ -107,6 +107,14 @@ static bool read_header(struct go_table *table, Elf *elf, const u8 *bytes, size_
 	return true;
 }
 
+/* Is this a Go program itself, and not its debug file? */
+bool elf__is_go(Elf *elf)
+{
+	GElf_Shdr shdr;
+
+	return section_data(elf, ".go.buildinfo", &shdr);
+}
+
 void go_table__init(struct go_table *table, Elf *elf)
 {
 	/* In a PIE or a library, a linker may have merged the table into the last of these. */
@@ -116,7 +124,7 @@ void go_table__init(struct go_table *table, Elf *elf)
 	GElf_Shdr shdr;
 
 	memset(table, 0, sizeof(*table));
-	if (!section_data(elf, ".go.buildinfo", &shdr))
+	if (!elf__is_go(elf))
 		return;
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {

@@ -40,6 +40,7 @@ struct go_function {
 	u8		flags;
 };
 
+bool elf__is_go(Elf *elf);
 void go_table__init(struct go_table *table, Elf *elf);
 bool go_table__function(const struct go_table *table, u32 index, struct go_function *function);
 bool go_table__find(const struct go_table *table, u64 vaddr, struct go_function *function);

@@ -184,6 +184,27 @@ static Elf *find_code(struct dso *dso, u16 e_machine, struct stat *st, enum call
 	return try_code(dso, DSO_BINARY_TYPE__BUILD_ID_CACHE, e_machine, st, worst);
 }
 
+/* Does the file need others, and name no dynamic linker? Then nothing starts at its entry point. */
+static bool is_library(Elf *elf)
+{
+	Elf_Data *dynamic = NULL;
+	GElf_Phdr phdr;
+	GElf_Dyn dyn;
+
+	for (int i = 0; gelf_getphdr(elf, i, &phdr); i++) {
+		if (phdr.p_type == PT_INTERP)
+			return false;
+		if (phdr.p_type == PT_DYNAMIC)
+			dynamic = elf_getdata_rawchunk(elf, phdr.p_offset, phdr.p_filesz,
+						       ELF_T_DYN);
+	}
+	for (int i = 0; gelf_getdyn(dynamic, i, &dyn) && dyn.d_tag != DT_NULL; i++) {
+		if (dyn.d_tag == DT_NEEDED)
+			return true;
+	}
+	return false;
+}
+
 /**
  * unwind_binary__open - open the file that a DSO was when it was recorded
  * @dso: the DSO
@@ -217,7 +238,7 @@ enum callchain_cut unwind_binary__open(struct dso *dso, const struct unwind_arch
 	binary->elf = elf;
 	binary->stat = st;
 	binary->image = (const u8 *)elf_rawfile(elf, &binary->size);
-	binary->entry = gelf_getehdr(elf, &ehdr)->e_entry;
+	binary->entry = is_library(elf) ? 0 : gelf_getehdr(elf, &ehdr)->e_entry;
 	binary->eh_frame = dwarf_getcfi_elf(elf);
 	if (binary->eh_frame && find_section(elf, ".eh_frame", &shdr))
 		fde_table__init(&binary->fdes, elf, &shdr);

@@ -19,9 +19,9 @@
 #include "rules.h"
 
 enum {
-	/* How far from the pc the first listing reaches, and the second if the segment is huge. */
+	/* How far from the pc the first listing reaches, and the largest segment to list whole. */
 	NEAR		= SZ_4K,
-	FAR		= SZ_16M,
+	MAX_SEGMENT	= SZ_64M,
 	/* Instructions to go back over. */
 	MAX_NODES	= 4096,
 	/* The longest instruction that is decoded. */
@@ -80,18 +80,18 @@ static int list_code(struct x86_listing *listing, const struct unwind_code *code
 	return 0;
 }
 
-/* List at least @reach bytes on each side of the pc. Nearby addresses get the same listing. */
-static int use_listing(struct trace *trace, struct x86_listing *listing, u32 reach)
+static int use_listing(struct trace *trace, struct x86_listing *listing, u32 first, u32 size)
 {
 	const struct unwind_code *code = trace->code;
-	u64 block = round_down(code->before, reach), size = code->before + code->after;
 
 	trace->listing = listing;
-	trace->first = size <= 3 * reach ? 0 : block - min_t(u64, block, reach);
-	size = min_t(u64, size - trace->first, 3 * reach);
-	if (listing->start == code->pc - code->before + trace->first)
+	trace->first = first;
+	trace->nr = 0;
+	memset(&trace->dead_ends, 0, sizeof(trace->dead_ends));
+	memset(trace->has_node, 0, sizeof(trace->has_node));
+	if (listing->start == code->pc - code->before + first && listing->size == size)
 		return 0;
-	return list_code(listing, code, trace->first, size);
+	return list_code(listing, code, first, size);
 }
 
 /* Set @from to the @n'th jump or call that leads to @at. Return: false if there are fewer. */
@@ -224,7 +224,7 @@ static bool is_called(const struct trace *trace, u32 at)
 	return false;
 }
 
-static bool trace_back(struct trace *trace, bool may_infer_entry, struct unwind_rules *rules)
+static bool trace_back(struct trace *trace, bool is_last_try, struct unwind_rules *rules)
 {
 	const struct unwind_code *code = trace->code;
 	struct unwind_rules known;
@@ -259,7 +259,7 @@ static bool trace_back(struct trace *trace, bool may_infer_entry, struct unwind_
 			add_node(trace, from, i);
 		if (label == LABEL_NONE && is_run_into(trace, at, &from))
 			add_node(trace, from, i);
-		else if (may_infer_entry && !nr_jumps && label == LABEL_NONE &&
+		else if (is_last_try && !code->generated && !nr_jumps && label == LABEL_NONE &&
 			 begins_as_function(trace, i))
 			return run_to_pc(trace, i, NULL, rules);
 	}
@@ -269,18 +269,25 @@ static bool trace_back(struct trace *trace, bool may_infer_entry, struct unwind_
 /* Derive the rules at a frame's pc from the instructions before it. */
 bool x86_flow__backward(const struct unwind_code *code, struct unwind_rules *rules)
 {
+	struct x86_listing *near = &(*code->flow)->near, *whole = &(*code->flow)->whole;
+	u32 size = code->before + code->after, block = round_down(code->before, NEAR);
+	u32 first = block - min_t(u32, block, NEAR);
 	struct trace *trace = malloc(sizeof(*trace));
-	bool found = false;
+	bool may_list_whole, found;
 
-	/* Only the cold part of a function is far from what leads to it. */
-	for (int far = 0; trace && far <= 1 && !found; far++) {
-		trace->code = code;
-		trace->nr = 0;
-		memset(&trace->dead_ends, 0, sizeof(trace->dead_ends));
-		memset(trace->has_node, 0, sizeof(trace->has_node));
-		found = !use_listing(trace, &(*code->flow)->listings[far], far ? FAR : NEAR) &&
-			trace_back(trace, /*may_infer_entry=*/far && !code->generated, rules);
-	}
+	if (!trace)
+		return false;
+
+	/* Only a function's cold part is far from what leads to it. Listing all is slow. */
+	may_list_whole = size <= MAX_SEGMENT &&
+			 (!whole->start || (whole->start == code->pc - code->before &&
+					    whole->size == size));
+	trace->code = code;
+	found = !use_listing(trace, near, first, min_t(u32, size - first, 3 * NEAR)) &&
+		trace_back(trace, /*is_last_try=*/!may_list_whole, rules);
+	if (!found && may_list_whole)
+		found = !use_listing(trace, whole, 0, size) &&
+			trace_back(trace, /*is_last_try=*/true, rules);
 	free(trace);
 	return found;
 }

@@ -43,11 +43,13 @@ struct x86_listing {
 /**
  * struct unwind_flow - what has been learnt of one file's code
  * @callees: whether each function that was called returns
- * @listings: around the last address that needed one, and of a whole segment
+ * @near: the code around the last address that needed a listing
+ * @whole: the first segment that needed to be listed whole
  */
 struct unwind_flow {
 	struct hashmap		callees;
-	struct x86_listing	listings[2];
+	struct x86_listing	near;
+	struct x86_listing	whole;
 };
 
 enum {

@@ -70,10 +70,10 @@ void unwind_flow__delete(struct unwind_flow *flow)
 		return;
 
 	hashmap__clear(&flow->callees);
-	for (size_t i = 0; i < ARRAY_SIZE(flow->listings); i++) {
-		free(flow->listings[i].is_start);
-		free(flow->listings[i].edges);
-	}
+	free(flow->near.is_start);
+	free(flow->near.edges);
+	free(flow->whole.is_start);
+	free(flow->whole.edges);
 	free(flow);
 }
 
