@@ -47,6 +47,7 @@
 #include "mutex.h"
 #include "namespaces.h"
 #include "rlimit.h"
+#include "symbol.h"
 #include "util.h"
 
 enum {
@@ -55,9 +56,14 @@ enum {
 	MAX_COPIES	= SZ_256M,
 };
 
+/* Whatever is held may be deleted, and so be pinned by perf alone and have to be saved. */
+#define MAX_FILE	(2LL * SZ_1G)
+#define MAX_FILES	(8LL * SZ_1G)
+
 /* An open file. A copy takes over the descriptor's number. */
 struct held {
 	int			fd;
+	bool			is_too_large;
 	struct stat		stat;
 	bool			is_copy;
 	struct list_head	to_copy;
@@ -70,12 +76,14 @@ struct kept_file {
 	bool		is_rebuilt;
 	/* Set once a file that is known by its inode has been saved. */
 	struct build_id	saved_as;
+	bool		was_rewritten;
 };
 
 struct kept_files {
 	struct mutex		lock;	/* over all that follows */
 	struct hashmap		by_id;
 	u64			spare_fds;
+	s64			held_bytes;
 	bool			overflowed;
 	/* The first of these is being copied to @copy. */
 	struct list_head	to_copy;
@@ -190,12 +198,20 @@ static bool has_build_id(const char *path, const struct build_id *wanted)
 	       !memcmp(bid.data, wanted->data, bid.size);
 }
 
+/* An image from memory has few names, so it is in the cache only until the true file is seen. */
+static bool is_cached_image(const struct build_id *bid)
+{
+	char path[PATH_MAX], real[PATH_MAX];
+
+	return cache_path(bid, path) && realpath(path, real) && strstr(real, "/[rebuilt]/");
+}
+
 /* An entry may be a hard link to a file that has since been written over. */
 static bool is_cached(const struct build_id *bid)
 {
 	char path[PATH_MAX];
 
-	return cache_path(bid, path) && has_build_id(path, bid);
+	return cache_path(bid, path) && has_build_id(path, bid) && !is_cached_image(bid);
 }
 
 static void hold(struct kept_files *files, struct held *held, int fd, bool copy)
@@ -204,9 +220,17 @@ static void hold(struct kept_files *files, struct held *held, int fd, bool copy)
 	if (fd < 0)
 		return;
 
+	if (fstat(fd, &held->stat) ||
+	    held->stat.st_size > min_t(s64, MAX_FILE, MAX_FILES - files->held_bytes)) {
+		held->is_too_large = true;
+		held->fd = -1;
+		close(fd);
+		return;
+	}
+
 	files->spare_fds--;
-	if (!fstat(fd, &held->stat) && copy && held->stat.st_size <= MAX_COPY &&
-	    held->stat.st_size <= files->spare_bytes) {
+	files->held_bytes += held->stat.st_size;
+	if (copy && held->stat.st_size <= MAX_COPY && held->stat.st_size <= files->spare_bytes) {
 		files->spare_bytes -= held->stat.st_size;
 		list_add_tail(&held->to_copy, &files->to_copy);
 	}
@@ -237,7 +261,7 @@ static bool open_file(struct kept_files *files, struct kept_file *file,
 	fd = mapped_file__open(event);
 	for (; fd < 0 && ancestors && *ancestors; ancestors++)
 		fd = mapped_file__open_path(event, *ancestors, event->filename);
-	if (fd < 0 && geteuid()) {
+	if (fd == -1 && geteuid()) {
 		fd = mapped_file__rebuild(event);
 		file->is_rebuilt = true;
 	}
@@ -250,13 +274,47 @@ static bool open_file(struct kept_files *files, struct kept_file *file,
 	return true;
 }
 
+static bool is_unchanged(const struct stat *now, const struct stat *old)
+{
+	return now->st_size == old->st_size && now->st_mtime == old->st_mtime &&
+	       now->st_mtim.tv_nsec == old->st_mtim.tv_nsec;
+}
+
+/* Unlike a build id, an inode stays the same when its file is written over. */
+static void check_contents(struct kept_file *file, const struct perf_record_mmap2 *event)
+{
+	int fd = mapped_file__open_path(event, /*pid=*/0, event->filename);
+	struct stat st;
+
+	if (fd < 0)
+		fd = mapped_file__open(event);
+	if (fd < 0)
+		return;
+
+	if (!fstat(fd, &st) && !is_unchanged(&st, &file->held[0].stat))
+		file->was_rewritten = true;
+	close(fd);
+}
+
+/* A hard link may yet be written over. */
+static bool is_safely_cached(const struct build_id *bid)
+{
+	char path[PATH_MAX];
+	struct stat st;
+
+	return cache_path(bid, path) && !stat(path, &st) && st.st_nlink == 1 && is_cached(bid);
+}
+
 static bool add(struct kept_files *files, const struct perf_record_mmap2 *event,
 		const struct dso_id *id, const pid_t *ancestors)
 {
 	struct kept_file *file;
 
-	if (hashmap__find(&files->by_id, id, (void **)NULL))
+	if (hashmap__find(&files->by_id, id, &file)) {
+		if (id->mmap2_valid && ancestors && !file->is_rebuilt)
+			check_contents(file, event);
 		return false;
+	}
 
 	if (files->spare_fds < ARRAY_SIZE(file->held)) {
 		files->overflowed = true;
@@ -271,7 +329,7 @@ static bool add(struct kept_files *files, const struct perf_record_mmap2 *event,
 	file->held[0].fd = -1;
 	file->held[1].fd = -1;
 	if (!hashmap__add(&files->by_id, &file->id, file)) {
-		if (is_cached(&id->build_id) || open_file(files, file, event, ancestors))
+		if (is_safely_cached(&id->build_id) || open_file(files, file, event, ancestors))
 			return true;
 		/* There may be more luck with the next process. */
 		hashmap__delete(&files->by_id, id, NULL, NULL);
@@ -392,6 +450,15 @@ static int write_copy(const struct held *held, const struct build_id *bid, const
 	return err;
 }
 
+/* The entries of the kernel and the vDSO have no "elf", and any program can claim their ids. */
+static bool is_stale(const char *link, const struct build_id *bid)
+{
+	char path[PATH_MAX];
+
+	scnprintf(path, sizeof(path), "%s/elf", link);
+	return access(link, F_OK) || (!access(path, F_OK) && !is_cached(bid));
+}
+
 static int save(const struct kept_file *file, const struct build_id *bid, const struct dso *dso)
 {
 	char hex[SBUILD_ID_SIZE], name[64], link[PATH_MAX], *dir;
@@ -399,8 +466,9 @@ static int save(const struct kept_file *file, const struct build_id *bid, const 
 	int err;
 
 	/* The task chose the name, and that of a memfd can even hold "/../". */
-	scnprintf(name, sizeof(name), "/[kept]/%s", dso__short_name(dso));
-	for (char *c = name + strlen("/[kept]/"); *c; c++) {
+	scnprintf(name, sizeof(name), "/[%s]/%s", file->is_rebuilt ? "rebuilt" : "kept",
+		  dso__short_name(dso));
+	for (char *c = strchr(name + 1, '/') + 1; *c; c++) {
 		if (!isalnum(*c) && !strchr("+-.", *c))
 			*c = '_';
 	}
@@ -418,29 +486,27 @@ static int save(const struct kept_file *file, const struct build_id *bid, const 
 		return err;
 
 	/* With the copy in place, this only makes the link and looks for a debug file. */
-	if (build_id_cache__linkname(hex, link, sizeof(link)))
+	if (build_id_cache__linkname(hex, link, sizeof(link)) && is_stale(link, bid))
 		unlink(link);
 	return build_id_cache__add(hex, name, NULL, NULL, false, false, NULL, NULL) ? -EIO : 0;
 }
 
-static bool is_unchanged(const struct stat *now, const struct stat *old)
-{
-	return now->st_size == old->st_size && now->st_mtime == old->st_mtime &&
-	       now->st_mtim.tv_nsec == old->st_mtim.tv_nsec;
-}
-
-static int hash_contents(int fd, struct build_id *bid)
+static int hash_contents(const struct held *held, struct build_id *bid)
 {
 	struct blake2s_ctx ctx;
 	u8 block[SZ_64K];
 	ssize_t size;
 
 	blake2s_init(&ctx, BUILD_ID_SIZE);
-	for (off_t at = 0; (size = pread(fd, block, sizeof(block), at)) > 0; at += size)
+	for (off_t at = 0; at < held->stat.st_size; at += size) {
+		size = pread(held->fd, block, sizeof(block), at);
+		if (size <= 0)
+			return size ? -errno : -ESTALE;
 		blake2s_update(&ctx, block, size);
+	}
 	blake2s_final(&ctx, bid->data);
 	bid->size = BUILD_ID_SIZE;
-	return size ? -errno : 0;
+	return 0;
 }
 
 static int save_by_inode(struct kept_file *file, const struct dso *dso)
@@ -449,6 +515,10 @@ static int save_by_inode(struct kept_file *file, const struct dso *dso)
 	struct build_id bid = { .size = 0 };
 	struct stat st;
 	int err = 0;
+
+	if (file->was_rewritten)
+		pr_warning("%s was written over and run again: some of its names may be wrong.\n",
+			   dso__long_name(dso));
 
 	if (file->saved_as.size ||
 	    (!stat(dso__long_name(dso), &st) && st.st_dev == held->stat.st_dev &&
@@ -460,7 +530,7 @@ static int save_by_inode(struct kept_file *file, const struct dso *dso)
 
 	/* The kernel reads only the ids in the page cache. Leave an id to the true file. */
 	if (file->is_rebuilt || fd__read_build_id(held->fd, &bid) <= 0)
-		err = hash_contents(held->fd, &bid);
+		err = hash_contents(held, &bid);
 	if (!err && !is_cached(&bid))
 		err = save(file, &bid, dso);
 	if (!err)
@@ -491,6 +561,13 @@ static int save_dso(struct dso *dso, struct machine *machine __maybe_unused, voi
 	if (!file)
 		return 0;
 
+	if (file->held[0].is_too_large || file->held[1].is_too_large)
+		pr_warning("Not keeping %s%s: the limits are %lld GiB a file and %lld in all.\n",
+			   file->held[0].is_too_large ? "" : "the debug file of ", path,
+			   MAX_FILE / SZ_1G, MAX_FILES / SZ_1G);
+	if (file->held[0].is_too_large)
+		return 0;
+
 	/* The usual way of caching need not go into the task's namespace now. */
 	mutex_lock(dso__lock(dso));
 	dso__set_nsinfo(dso, NULL);
@@ -498,7 +575,8 @@ static int save_dso(struct dso *dso, struct machine *machine __maybe_unused, voi
 
 	if (file->id.mmap2_valid)
 		err = save_by_inode(file, dso);
-	else if (file->held[0].fd >= 0 && !is_cached(bid) && !has_build_id(path, bid))
+	else if (file->held[0].fd >= 0 && !is_cached(bid) &&
+		 (is_cached_image(bid) || !has_build_id(path, bid)))
 		err = save(file, bid, dso);
 	if (err)
 		pr_warning("Cannot save %s in %s: %s\n", path, buildid_dir, strerror(-err));

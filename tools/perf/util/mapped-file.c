@@ -11,6 +11,7 @@
 
 #include <dirent.h>
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -26,6 +27,9 @@
 
 #include "build-id.h"
 #include "symbol.h"
+
+/* There is a time limit for reading the maps of a process. */
+#define MAX_LINKS_PER_PROCESS	16384
 
 char *fd__path(int fd, char path[FD_PATH_SIZE])
 {
@@ -80,7 +84,8 @@ static int open_handle(int handle, const struct perf_record_mmap2 *event)
 
 	if (fd >= 0 && !has_contents(fd, event)) {
 		close(fd);
-		return -1;
+		/* With the right inode, there is no other file to look for. */
+		return by_build_id ? -1 : -ENOEXEC;
 	}
 	return fd;
 }
@@ -115,7 +120,7 @@ int mapped_file__open_path(const struct perf_record_mmap2 *event, pid_t pid, con
 	if (pid)
 		snprintf(root, sizeof(root), "/proc/%d/root", pid);
 	fd = open_handle(walk(root, name), event);
-	if (fd >= 0)
+	if (fd != -1)
 		return fd;
 
 	/* After a chroot(), an event's name starts at the new root, but that in maps does not. */
@@ -136,17 +141,22 @@ static int open_link(const struct perf_record_mmap2 *event, const char *link)
 static int open_descriptor(const struct perf_record_mmap2 *event)
 {
 	const char *name = strrchr(event->filename, '/');
+	static __thread unsigned int tid, links;
 	char path[PATH_MAX];
 	struct dirent *entry;
 	int fd = -1;
 	DIR *dir;
+
+	if (tid != event->tid)
+		links = 0;
+	tid = event->tid;
 
 	snprintf(path, sizeof(path), "/proc/%d/fd", event->tid);
 	dir = opendir(path);
 	if (!dir)
 		return -1;
 
-	while (fd < 0 && (entry = readdir(dir))) {
+	for (; fd == -1 && links < MAX_LINKS_PER_PROCESS && (entry = readdir(dir)); links++) {
 		ssize_t len = readlinkat(dirfd(dir), entry->d_name, path, sizeof(path));
 
 		if (len > 0 && memmem(path, len, name, strlen(name)))
@@ -157,7 +167,7 @@ static int open_descriptor(const struct perf_record_mmap2 *event)
 	return fd;
 }
 
-/* Return: a descriptor of the ELF file that @event is about, or -1. */
+/* Return: a descriptor of the ELF file that @event is about, -ENOEXEC if it is not ELF, or -1. */
 int mapped_file__open(const struct perf_record_mmap2 *event)
 {
 	char range[64];
@@ -170,11 +180,12 @@ int mapped_file__open(const struct perf_record_mmap2 *event)
 	snprintf(range, sizeof(range), "map_files/%llx-%llx", (unsigned long long)event->start,
 		 (unsigned long long)(event->start + event->len));
 	fd = open_link(event, range);
-	if (fd < 0)
+	if (fd == -1)
 		fd = mapped_file__open_path(event, event->tid, event->filename);
-	if (fd < 0)
+	if (fd == -1)
 		fd = open_link(event, "exe");
-	if (fd < 0 && event->prot & PROT_EXEC)
+	/* Loaders make private mappings. */
+	if (fd == -1 && event->prot & PROT_EXEC && !(event->flags & MAP_SHARED))
 		fd = open_descriptor(event);
 	return fd;
 }

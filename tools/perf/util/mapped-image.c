@@ -23,6 +23,7 @@
 #include <perf/event.h>
 
 #define MAX_IMAGE	SZ_512M
+#define MAX_FAILURES	32
 
 /* Consecutive mappings of one file. */
 struct parts {
@@ -142,8 +143,7 @@ static bool mend(char *image, size_t size, const struct parts *parts)
 	return is_library;
 }
 
-/* Return: a descriptor of an ELF file that has what @event's library has loaded, or -1. */
-int mapped_file__rebuild(const struct perf_record_mmap2 *event)
+static int rebuild(const struct perf_record_mmap2 *event)
 {
 	struct parts parts = { .nr = 0 };
 	char *image = MAP_FAILED;
@@ -151,7 +151,7 @@ int mapped_file__rebuild(const struct perf_record_mmap2 *event)
 	bool done;
 	int fd;
 
-	if (!strstr(event->filename, " (deleted)") || !find_parts(event, &parts))
+	if (!find_parts(event, &parts))
 		return -1;
 
 	size = image_size(&parts);
@@ -170,4 +170,22 @@ int mapped_file__rebuild(const struct perf_record_mmap2 *event)
 
 	close(fd);
 	return -1;
+}
+
+/* Return: a descriptor of an ELF file that has what @event's library has loaded, or -1. */
+int mapped_file__rebuild(const struct perf_record_mmap2 *event)
+{
+	/* Each try reads the task's maps, and a JIT may have thousands of memfds. */
+	static __thread unsigned int tid, failures;
+	int fd;
+
+	if (tid != event->tid)
+		failures = 0;
+	tid = event->tid;
+	if (failures == MAX_FAILURES || !strstr(event->filename, " (deleted)"))
+		return -1;
+
+	fd = rebuild(event);
+	failures += fd < 0;
+	return fd;
 }
