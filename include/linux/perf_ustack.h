@@ -15,7 +15,7 @@ struct task_struct;
 
 void perf_ustack_clone(struct task_struct *child, const struct kernel_clone_args *args);
 void perf_ustack_exec_begin(void);
-void perf_ustack_exec_end(void);
+void perf_ustack_exec_end(bool secureexec);
 void perf_ustack_disarm(void);
 void perf_ustack_sigaltstack(unsigned long sp);
 int perf_ustack_prctl_get(u64 __user *range);
@@ -26,7 +26,7 @@ int perf_ustack_prctl_set(unsigned long start, unsigned long size);
 static inline void perf_ustack_clone(struct task_struct *child,
 				     const struct kernel_clone_args *args) { }
 static inline void perf_ustack_exec_begin(void) { }
-static inline void perf_ustack_exec_end(void) { }
+static inline void perf_ustack_exec_end(bool secureexec) { }
 static inline void perf_ustack_disarm(void) { }
 static inline void perf_ustack_sigaltstack(unsigned long sp) { }
 

@@ -80,7 +80,7 @@ void perf_ustack_exec_begin(void)
 	WRITE_ONCE(current->perf_ustack_disarmed_size, 0);
 }
 
-void perf_ustack_exec_end(void)
+void perf_ustack_exec_end(bool secureexec)
 {
 	/* The program has not run yet, so PR_SET_MM cannot have changed this. */
 	unsigned long top = current->mm->start_stack + USTACK_SLACK;
@@ -88,6 +88,7 @@ void perf_ustack_exec_end(void)
 	unsigned long size = clamp_t(unsigned long, rlimit(RLIMIT_STACK), _STK_LIM,
 				     USTACK_LARGEST_SIZE);
 
+	perf_ustack_revoke(secureexec);
 	set_range(current, top - min(top, size), top);
 }
 

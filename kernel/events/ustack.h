@@ -148,6 +148,7 @@ void perf_ustack_delta_output(struct perf_output_handle *handle, struct ustack_d
 
 int perf_ustack_check_deferred(const struct perf_event_attr *attr);
 void perf_ustack_open(struct perf_event *event, struct task_struct *task);
+void perf_ustack_revoke(bool secureexec);
 void perf_ustack_init_task(struct task_struct *child);
 void perf_ustack_init(void);
 int perf_ustack_dict_set(struct perf_event *event, unsigned long size);
@@ -167,6 +168,7 @@ static inline int perf_ustack_dict_set(struct perf_event *event, unsigned long s
 
 static inline void perf_ustack_dict_release(struct perf_buffer *rb) { }
 static inline void perf_ustack_open(struct perf_event *event, struct task_struct *task) { }
+static inline void perf_ustack_revoke(bool secureexec) { }
 static inline void perf_ustack_init_task(struct task_struct *child) { }
 static inline void perf_ustack_init(void) { }
 

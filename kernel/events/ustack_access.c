@@ -23,6 +23,11 @@
  * to the children that inherit the event, and without CAP_PERFMON it lapses
  * while a task of another process than the opener's is not dumpable. An event
  * of a CPU or cgroup has it only by CAP_PERFMON.
+ *
+ * Security modules are told of a tracer at exec, but not of an event. So
+ * without CAP_PERFMON an event loses the right for good, in all of its tasks,
+ * if it stays with one of them over an exec that sets AT_SECURE, or over an
+ * exec by the process that opened it.
  */
 
 static bool may_attach(struct perf_event *event, struct task_struct *task)
@@ -49,6 +54,29 @@ void perf_ustack_open(struct perf_event *event, struct task_struct *task)
 	event->stack_recorder = perf_ustack_recorder(event->capable);
 }
 
+/* Current has become another program, and nothing of that has been dumped yet. */
+void perf_ustack_revoke(bool secureexec)
+{
+	u32 own = perf_ustack_recorder(false);
+	struct perf_event_context *ctx;
+	struct perf_event *event;
+
+	/* A context switch could swap the context with another task's. */
+	guard(preempt)();
+	guard(rcu)();
+
+	ctx = READ_ONCE(current->perf_event_ctxp);
+	if (!ctx)
+		return;
+
+	list_for_each_entry_rcu(event, &ctx->event_list, event_entry) {
+		struct perf_event *parent = event->parent ?: event;
+
+		if (secureexec || parent->stack_recorder == own)
+			WRITE_ONCE(parent->may_attach, false);
+	}
+}
+
 /**
  * perf_ustack_restricted - Tell whether an event gets only what a fixed dump holds
  * @event: an event with attr.exact_stack that watches current
@@ -61,7 +89,7 @@ bool perf_ustack_restricted(struct perf_event *event)
 	struct task_struct *owner;
 
 	event = event->parent ?: event;
-	if (event->capable || !event->may_attach)
+	if (event->capable || !READ_ONCE(event->may_attach))
 		return !event->capable;
 
 	if (task_exec_state_get_dumpable(current) == TASK_DUMPABLE_OWNER)

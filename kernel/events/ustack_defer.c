@@ -44,6 +44,8 @@ enum {
 	USTACK_RED_ZONE		= 128,
 	/* Bounds the work for one entry, which a task that exits cannot be killed out of. */
 	USTACK_MAX_DUMPS	= 16,
+	/* Likewise for one range: pages that are mapped but unreadable use up no budget. */
+	USTACK_MAX_MISSES	= 4096,
 };
 
 /* In event_limits(), above the two sizes. */
@@ -238,6 +240,7 @@ static bool write_range(struct ustack_dump *dump, struct ustack_range range, u16
 {
 	unsigned long budget = lower_32_bits(dump->limits);
 	unsigned long addr = range.start;
+	unsigned int misses = 0;
 
 	if (dump->limits & LIMIT_RESTRICTED)
 		budget = min(budget, PERF_STACK_RESTRICTED_SIZE);
@@ -260,6 +263,8 @@ static bool write_range(struct ustack_dump *dump, struct ustack_range range, u16
 		if (size < want) {
 			if (dump->limits & LIMIT_RESTRICTED)
 				break;
+			if (!size && ++misses > USTACK_MAX_MISSES)
+				return false;
 			addr = perf_ustack_next_page(&dump->reader, PAGE_ALIGN(addr + 1),
 						     range.end);
 
