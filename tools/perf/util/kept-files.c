@@ -563,8 +563,8 @@ static int save_dso(struct dso *dso, struct machine *machine __maybe_unused, voi
 
 	if (file->held[0].is_too_large || file->held[1].is_too_large)
 		pr_warning("Not keeping %s%s: the limits are %lld GiB a file and %lld in all.\n",
-			   file->held[0].is_too_large ? "" : "the debug file of ", path,
-			   MAX_FILE / SZ_1G, MAX_FILES / SZ_1G);
+			   file->held[0].is_too_large ? "" : "the debug file of ",
+			   dso__long_name(dso), MAX_FILE / SZ_1G, MAX_FILES / SZ_1G);
 	if (file->held[0].is_too_large)
 		return 0;
 

@@ -140,8 +140,8 @@ static int open_link(const struct perf_record_mmap2 *event, const char *link)
 
 static int open_descriptor(const struct perf_record_mmap2 *event)
 {
-	const char *name = strrchr(event->filename, '/');
 	static __thread unsigned int tid, links;
+	const char *name = strrchr(event->filename, '/');
 	char path[PATH_MAX];
 	struct dirent *entry;
 	int fd = -1;
