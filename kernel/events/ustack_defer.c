@@ -272,6 +272,10 @@ static bool write_range(struct ustack_dump *dump, struct ustack_range range, u16
 			if (dump->reader.blocked || fatal_signal_pending(current))
 				return false;
 		}
+
+		/* An ordinary stack is finished, but a huge one does not hold up a kill. */
+		if (addr - range.start > SZ_1M && addr < range.end && fatal_signal_pending(current))
+			return false;
 		cond_resched();
 	}
 	return true;

@@ -2,7 +2,7 @@
 /*
  * Find the other stacks that a call chain runs over: attr.linked_stacks.
  */
-#include <linux/mm_types.h>
+#include <linux/mm.h>
 #include <linux/mmu_context.h>
 #include <linux/perf_event.h>
 #include <linux/ptrace.h>
@@ -53,6 +53,8 @@ enum {
 	SEARCH_SIZE	= SZ_4K,
 	SEARCH_BLOCK	= 128,
 	SEARCH_TRIES	= 64,
+	/* A sample may be taken in an NMI, so for its 64 KiB a record counts as this many bytes. */
+	MIN_STEP	= 64,
 };
 
 struct walk {
@@ -65,6 +67,7 @@ struct walk {
 	unsigned long		sp_top;
 	/* How many more bytes of runs may be followed. */
 	long			budget;
+	unsigned long		min_step;
 	/* How many more words the search may follow. */
 	int			tries;
 	/* The chain has a root, and it passes through the task's own stack. */
@@ -155,7 +158,7 @@ static struct run follow_run(struct walk *walk, unsigned long fp)
 		/* Go one record further, so that the dump is seen to be cut. */
 		if (walk->budget < 0)
 			break;
-		walk->budget -= run.next - fp;
+		walk->budget -= max(run.next - fp, walk->min_step);
 		fp = run.next;
 	}
 
@@ -227,6 +230,22 @@ static bool may_be_saved_fp(struct walk *walk, unsigned long word)
 	return !holds((struct ustack_range){ mm->start_code, mm->brk }, word);
 }
 
+/* A word may point at a device's registers, which a read would disturb. */
+static bool is_ram(struct walk *walk, unsigned long addr)
+{
+	struct page *page;
+
+	/* Another task's memory is read through its pages. */
+	if (walk->from->read != read_current)
+		return true;
+
+	guard(pagefault)();
+	if (!get_user_page_fast_only(addr, 0, &page))
+		return false;
+	put_page(page);
+	return true;
+}
+
 /* Follow the words at @addr that are within @area. */
 static void search_block(struct walk *walk, struct ustack_range area, unsigned long addr)
 {
@@ -243,6 +262,9 @@ static void search_block(struct walk *walk, struct ustack_range area, unsigned l
 			continue;
 
 		walk->tries--;
+		if (!is_ram(walk, word))
+			continue;
+
 		run = follow_run(walk, word);
 		/* The word may be the frame pointer in a record of its own. */
 		if (run.nr_records >= 2 || (run.rooted && follow_run(walk, slot).nr_records))
@@ -330,6 +352,7 @@ void perf_ustack_link_from(struct ustack_plan *plan, const struct ustack_source 
 		.sp		= user_stack_pointer(from->regs) & mm_untag_mask(from->mm),
 		.word_size	= unwind_user_word_size(from->regs),
 		.budget		= limit,
+		.min_step	= limit <= U16_MAX ? MIN_STEP : 0,
 		.tries		= SEARCH_TRIES,
 	};
 	walk.sp_top = stack_top(&walk, walk.sp);

@@ -85,7 +85,7 @@ static const struct {
 	},
 	[CUT_DUMP_LOST] = {
 		"[cut: dump lost]",
-		"the ring was full (raise --mmap-pages), or the thread had not left the kernel",
+		"the ring was full (raise --mmap-pages), or the thread had not left the kernel, was changing its mappings, or had over 16 recorders",
 	},
 	[CUT_SIZE_LIMIT] = {
 		"[cut: size limit]",
