@@ -71,7 +71,7 @@ static int list_code(struct x86_listing *listing, const struct unwind_code *code
 		next = at + op.size;
 		__set_bit(at, listing->is_start);
 		edge = (struct x86_edge){ .to = next + op.disp, .from = at };
-		if (op.kind >= X86_CALL && op.kind <= X86_JUMP && edge.to < size)
+		if (op.kind >= X86_ADDRESS && op.kind <= X86_JUMP && edge.to < size)
 			listing->edges[listing->nr_edges++] = edge;
 	}
 	qsort(listing->edges, listing->nr_edges, sizeof(*listing->edges), compare_edges);
@@ -94,7 +94,7 @@ static int use_listing(struct trace *trace, struct x86_listing *listing, u32 fir
 	return list_code(listing, code, first, size);
 }
 
-/* Set @from to the @n'th jump or call that leads to @at. Return: false if there are fewer. */
+/* Set @from to the @n'th instruction that names @at. Return: false if there are fewer. */
 static bool edge_to(const struct trace *trace, u32 at, size_t n, u32 *from)
 {
 	const struct x86_listing *listing = trace->listing;
@@ -112,6 +112,17 @@ static bool edge_to(const struct trace *trace, u32 at, size_t n, u32 *from)
 		return false;
 	*from = trace->first + listing->edges[low + n].from;
 	return true;
+}
+
+static bool is_named_by(const struct trace *trace, u32 at, enum x86_kind kind)
+{
+	u32 from;
+
+	for (size_t n = 0; edge_to(trace, at, n, &from); n++) {
+		if (x86_op_at(trace->code, from).kind == kind)
+			return true;
+	}
+	return false;
 }
 
 /* Move @at to the instruction that ends there. */
@@ -179,11 +190,12 @@ static bool run_to_pc(const struct trace *trace, u32 i, const struct unwind_rule
  * Nothing is seen to lead to node @i. It may be a function whose address is taken,
  * or a case of a switch. The former begins with a return address on an aligned
  * stack, and so moves the stack pointer before its first call, on the way to the pc or past it.
+ * One that only passes its call on is known by the code that takes its address.
  */
 static bool begins_as_function(const struct trace *trace, u32 i)
 {
 	const struct unwind_code *code = trace->code;
-	u32 at = trace->nodes[i].at;
+	u32 start = trace->nodes[i].at, at = start;
 	const struct x86_value *sp;
 	struct x86_state state;
 
@@ -192,9 +204,11 @@ static bool begins_as_function(const struct trace *trace, u32 i)
 	for (int ahead = 0; ahead < X86_MAX_AHEAD; ahead += !i) {
 		struct x86_op op = x86_op_at(code, at);
 
-		if (sp->base != X86_SP || sp->loads || sp->offset[0] > 0 ||
-		    op.kind >= X86_JUMP_INDIRECT)
+		if (sp->base != X86_SP || sp->loads || sp->offset[0] > 0)
 			return false;
+		if (op.kind >= X86_JUMP_INDIRECT)
+			return op.kind == X86_JUMP_INDIRECT && !sp->offset[0] &&
+			       is_named_by(trace, start, X86_ADDRESS);
 		if (x86_op__is_call(&op) &&
 		    !((sp->offset[0] - x86_word_size(code->arch)) % X86_STACK_ALIGN))
 			return true;
@@ -209,17 +223,6 @@ static bool begins_as_function(const struct trace *trace, u32 i)
 		} else {
 			at += op.size + (op.kind == X86_JUMP ? op.disp : 0);
 		}
-	}
-	return false;
-}
-
-static bool is_called(const struct trace *trace, u32 at)
-{
-	u32 from;
-
-	for (size_t n = 0; edge_to(trace, at, n, &from); n++) {
-		if (x86_op_at(trace->code, from).kind == X86_CALL)
-			return true;
 	}
 	return false;
 }
@@ -247,7 +250,8 @@ static bool trace_back(struct trace *trace, bool is_last_try, struct unwind_rule
 			memset(rules, 0, offsetof(struct unwind_rules, regs));
 			return true;
 		}
-		if ((label != LABEL_NONE && label != LABEL_PART) || is_called(trace, at))
+		if ((label != LABEL_NONE && label != LABEL_PART) ||
+		    is_named_by(trace, at, X86_CALL))
 			return run_to_pc(trace, i, NULL, rules);
 
 		if (x86_op_at(code, at).kind == X86_BRANCH &&
@@ -255,8 +259,12 @@ static bool trace_back(struct trace *trace, bool is_last_try, struct unwind_rule
 		    run_to_pc(trace, i, &known, rules))
 			return true;
 
-		for (; edge_to(trace, at, nr_jumps, &from); nr_jumps++)
+		for (size_t n = 0; edge_to(trace, at, n, &from); n++) {
+			if (x86_op_at(code, from).kind == X86_ADDRESS)
+				continue;
 			add_node(trace, from, i);
+			nr_jumps++;
+		}
 		if (label == LABEL_NONE && is_run_into(trace, at, &from))
 			add_node(trace, from, i);
 		else if (is_last_try && !code->generated && !nr_jumps && label == LABEL_NONE &&

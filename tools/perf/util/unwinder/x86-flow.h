@@ -26,7 +26,7 @@ struct x86_seen {
  * @start: its first byte
  * @size: its length
  * @is_start: a bit for each byte that begins an instruction
- * @edges: the direct jumps and calls within it, by their targets
+ * @edges: the direct jumps, calls and addresses within it, by their targets
  * @nr_edges: how many there are
  */
 struct x86_listing {

@@ -167,6 +167,8 @@ static struct x86_op word_op(struct insn *insn, u8 opcode, const struct operands
 		return is_reg ? make_op(X86_MOVE, o->reg, o->rm, 0) :
 				make_op(X86_LOAD, o->reg, o->base, disp);
 	case 0x8d:
+		if (insn_rip_relative(insn))
+			return make_op(X86_ADDRESS, o->reg, X86_NO_REG, disp);
 		return make_op(X86_MOVE, o->reg, o->base, disp);
 	default:
 		break;

@@ -20,7 +20,8 @@ enum x86_kind {
 	X86_PUSH,	/* src */
 	X86_POP,	/* dst */
 	X86_LEAVE,
-	X86_CALL,	/* to the next instruction + disp, as for the following two */
+	X86_ADDRESS,	/* takes that of the next instruction + disp */
+	X86_CALL,	/* to that address, as are the following two */
 	X86_BRANCH,
 	X86_JUMP,
 	X86_CALL_INDIRECT,

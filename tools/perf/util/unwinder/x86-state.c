@@ -137,6 +137,7 @@ void x86_state__apply(struct x86_state *state, const struct x86_op *op)
 	struct x86_value src;
 
 	switch (op->kind) {
+	case X86_ADDRESS:
 	case X86_MOVE:
 		set(state, op->dst, plus(get(state, op->src), op->disp));
 		break;
