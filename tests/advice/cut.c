@@ -32,10 +32,19 @@ FRAME void hot(void)
 	spin(RUN_MS / 2);
 }
 
+// Only the frame pointer tells the size of this frame.
+FRAME void hot_sized(int size)
+{
+	char room[size];
+
+	keep(room);
+	spin(RUN_MS / 2);
+	keep(room);
+}
+
 FRAME void descend(int depth)
 {
-	// Only the frame pointer tells the size of this frame.
-	char room[1000 + depth % 2];
+	char room[1000];
 
 	depth ? descend(depth - 1) : hot();
 	keep(room);
@@ -85,6 +94,8 @@ int main(int argc, char **argv)
 	require(argc > 1);
 	if (!strcmp(argv[1], "assembly"))
 		by_hand(hot);
+	else if (!strcmp(argv[1], "sized"))
+		hot_sized(argc);
 	else if (!strcmp(argv[1], "coroutine"))
 		start_coroutine();
 	else if (!strcmp(argv[1], "generated"))
