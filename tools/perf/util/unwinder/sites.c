@@ -90,9 +90,8 @@ static int set_rules(struct unwind_sites *sites, struct unwind_site *site,
 /* Is the pc in a signal's trampoline, or with @past_end just after it? */
 static bool is_trampoline(const struct unwind_code *code, bool past_end, struct unwind_rules *rules)
 {
-	/* Without padding, what follows a trampoline is the next function. */
-	return code->arch->signal_rules && code->arch->signal_rules(code, past_end, rules) &&
-	       !(past_end && (!code->interrupted || code->label(code, code->before)));
+	return code->arch->signal_rules && (!past_end || code->interrupted) &&
+	       code->arch->signal_rules(code, past_end, rules);
 }
 
 /* Ask each source of rules in turn. Return: 0, or a negative error as from unwind_go__rules(). */
@@ -108,10 +107,13 @@ static int first_rules(struct unwind_place *place, struct unwind_rules *rules)
 	err = unwind_go__rules(unwind_binary__go(place->binary), vaddr, code, rules);
 	if (err == -ENOENT)
 		err = unwind_binary__rules(place->binary, map__dso(place->map), vaddr, rules);
-	if (err == -ENOENT &&
-	    (is_trampoline(code, /*past_end=*/true, rules) || unwind_place__derive(place, rules)))
+	if (err != -ENOENT)
+		return err;
+
+	/* Without padding, what follows a trampoline is the next function. */
+	if (is_trampoline(code, /*past_end=*/true, rules) && !code->label(code, code->before))
 		return 0;
-	return err;
+	return unwind_place__derive(place, rules) ? 0 : -ENOENT;
 }
 
 /*
@@ -122,8 +124,13 @@ static int first_rules(struct unwind_place *place, struct unwind_rules *rules)
 static int second_rules(struct unwind_place *place, struct unwind_rules *rules)
 {
 	const struct unwind_arch *arch = place->code.arch;
-	int err = first_rules(place, rules);
+	int err;
 
+	/* A thread in sigreturn has the pc of whatever follows the trampoline. */
+	if (is_trampoline(&place->code, /*past_end=*/true, rules))
+		return 0;
+
+	err = first_rules(place, rules);
 	if (!arch->derive || err == -ENODATA || (!err && (rules->signal || rules->is_go)))
 		return -ENOENT;
 

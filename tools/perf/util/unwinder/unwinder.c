@@ -381,11 +381,13 @@ static int explain(const struct unwind_site *site, int cut)
 }
 
 /* Move on from the current frame, which is frame @i of @chain. */
-static int advance(struct walk *walk, const struct unwind_chain *chain, u32 i)
+static int advance(struct walk *walk, struct unwind_chain *chain, u32 i)
 {
+	struct unwind_frame *frame = &chain->frames[i];
 	struct unwind_site first = walk->site, *site;
 	int end = first.rules ? advance_by(walk, first.rules) : first.cut, again;
 	struct unwind_step *step = &walk->step;
+	const struct unwind_rules *second;
 
 	if (likely(end < 0 || end == WALK_ON))
 		return end;
@@ -393,21 +395,29 @@ static int advance(struct walk *walk, const struct unwind_chain *chain, u32 i)
 		return explain(&first, end);
 
 	unwind_chain__regs(chain, i, &step->regs);
-	walk->map = chain->frames[i].map;
+	walk->map = frame->map;
 	site = unwind_site__retry(walk->map, step->arch, step->regs.pc, step->regs.interrupted);
 	if (!site)
 		return -ENOMEM;
 
 	/* Only a caller refutes the first rules. */
-	again = site->rules ? advance_by(walk, site->rules) : end;
+	second = site->rules;
+	again = second ? advance_by(walk, second) : end;
 	step->repeatable = false;
+	if (again == WALK_ON && second->signal) {
+		/* The frame is the trampoline's, which ends here. */
+		frame->ip--;
+		if (walk->memo->symbols)
+			frame->sym = map__find_symbol(frame->map,
+						      map__map_ip(frame->map, frame->ip));
+	}
 	return again < 0 || again == WALK_ON ? again : explain(&first, end);
 }
 
 /* How many of the kept frames, from the outermost, still hold? If any do, @end is the cut. */
 static u32 check_memo(struct walk *walk, int *end)
 {
-	const struct unwind_chain *kept = &walk->memo->chain;
+	struct unwind_chain *kept = &walk->memo->chain;
 
 	if (!kept->nr)
 		return 0;

@@ -54,6 +54,8 @@ static int compare_edges(const void *left, const void *right)
 static int list_code(struct x86_listing *listing, const struct unwind_code *code, u32 first,
 		     u32 size)
 {
+	const u8 *bytes = code->pc - code->before + first;
+
 	zfree(&listing->is_start);
 	zfree(&listing->edges);
 	/* A jump has at least two bytes. Room that is not used is never touched. */
@@ -69,13 +71,16 @@ static int list_code(struct x86_listing *listing, const struct unwind_code *code
 		struct x86_edge edge;
 
 		next = at + op.size;
+		/* A linker pads between sections with any number of zeros. */
+		while (!x86_op__goes_on(&op) && next < size && !bytes[next])
+			next++;
 		__set_bit(at, listing->is_start);
-		edge = (struct x86_edge){ .to = next + op.disp, .from = at };
+		edge = (struct x86_edge){ .to = at + op.size + op.disp, .from = at };
 		if (op.kind >= X86_ADDRESS && op.kind <= X86_JUMP && edge.to < size)
 			listing->edges[listing->nr_edges++] = edge;
 	}
 	qsort(listing->edges, listing->nr_edges, sizeof(*listing->edges), compare_edges);
-	listing->start = code->pc - code->before + first;
+	listing->start = bytes;
 	listing->size = size;
 	return 0;
 }
