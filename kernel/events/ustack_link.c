@@ -38,11 +38,14 @@
  *   it reaches a root the dump ends there, even short of sample_stack_foreign.
  * - Code without frame pointers has saved the register before using it. So if
  *   the chain has no root, 4 KiB are searched for words that point at a run of
- *   two records or more: above the stack pointer of a foreign stack, or else at
- *   the top of the thread's own, where a call into C begins.
+ *   two records or more, and for records that point at a root: above the stack
+ *   pointer of a foreign stack, or else at the top of the thread's own, where a
+ *   call into C begins.
+ * - A signal may interrupt code on the thread's own stack that has left no
+ *   record there. So a handler's chain with a root gets the top 2 KiB of that.
  *
  * Only resident memory is followed, for sample_stack_user bytes of runs in all.
- * A restricted event gets none of this.
+ * Below 64 KiB, that is 1024 records at most. A restricted event gets none of this.
  */
 
 enum {
@@ -50,6 +53,7 @@ enum {
 	BELOW_RUN	= SZ_1K,
 	/* A chain may be a loop. */
 	MAX_RUNS	= 2 * PERF_STACK_MAX_LINKS,
+	OWN_TOP_SIZE	= SZ_2K,
 	SEARCH_SIZE	= SZ_4K,
 	SEARCH_BLOCK	= 128,
 	SEARCH_TRIES	= 64,
@@ -365,9 +369,17 @@ void perf_ustack_link_from(struct ustack_plan *plan, const struct ustack_source 
 			search_own_stack(&walk);
 		else
 			search_foreign_stack(&walk);
-	} else if (walk.rooted && !walk.sp_top && !walk.on_own) {
-		/* The whole chain is known, and it does not lead back there. */
-		plan->rest.end = plan->rest.start;
+	} else if (walk.rooted && !walk.on_own) {
+		struct ustack_range own = { from->task->perf_ustack_bottom,
+					    from->task->perf_ustack_top };
+
+		own.start = own.end - min_t(unsigned long, own.end - own.start, OWN_TOP_SIZE);
+
+		/* From a foreign stack, the whole chain is known, and it does not lead there. */
+		if (!walk.sp_top)
+			plan->rest.end = plan->rest.start;
+		else if (walk.sp_top != own.end)
+			add_link(plan, own);
 	}
 	make_disjoint(plan);
 }

@@ -191,15 +191,19 @@ FIXTURE(links) {
 FIXTURE_VARIANT(links) {
 	bool		defer;
 	uint32_t	size;
+	/* The smallest frames that are followed for all of that size */
+	size_t		step;
 };
 
 FIXTURE_VARIANT_ADD(links, exact) {
 	.size = 60 * KIB,
+	.step = 64,
 };
 
 FIXTURE_VARIANT_ADD(links, deferred) {
 	.defer = true,
 	.size = 512 * KIB,
+	.step = RECORD,
 };
 
 FIXTURE_SETUP(links)
@@ -236,7 +240,9 @@ TEST_F(links, shallow_task_ends_at_its_root)
 
 TEST_F(links, deep_task_goes_past_the_guess)
 {
-	want(HEAP - red_zone, put_run(HEAP + 64, (variant->size - KIB) / 32, 32, 0));
+	int nr = (variant->size - KIB) / variant->step;
+
+	want(HEAP - red_zone, put_run(HEAP + 64, nr, variant->step, 0));
 	sample_at(HEAP, HEAP + 64);
 	EXPECT_TRUE(got_what_is_wanted());
 	EXPECT_FALSE(flags & PERF_STACK_TRUNCATED);
@@ -244,7 +250,7 @@ TEST_F(links, deep_task_goes_past_the_guess)
 
 TEST_F(links, size_limits_a_task)
 {
-	put_run(HEAP + 64, 2 * variant->size / RECORD, RECORD, 0);
+	put_run(HEAP + 64, 2 * variant->size / variant->step, variant->step, 0);
 	want(HEAP - red_zone, HEAP - red_zone + variant->size);
 	if (variant->defer)
 		want(0, OWN_TOP);
@@ -260,7 +266,7 @@ TEST_F(links, size_limits_a_link)
 	if (!variant->defer)
 		size -= 512 + sizeof(struct perf_stack_link) + sizeof(struct perf_stack_tail);
 
-	put_run(HEAP, 2 * variant->size / 32, 32, 0);
+	put_run(HEAP, 2 * variant->size / variant->step, variant->step, 0);
 	want(OWN_TOP - 512 - red_zone, OWN_TOP);
 	want(HEAP - BELOW_RUN, HEAP - BELOW_RUN + size);
 	sample_at(OWN_TOP - 512, HEAP);
@@ -286,6 +292,16 @@ TEST_F(links, from_signal_stack_over_own_to_a_task)
 	want(SIGNAL_TOP - 4096 - red_zone, SIGNAL_TOP);
 	want(variant->defer ? 0 : OWN_TOP - 304 - BELOW_RUN, OWN_TOP);
 	want(HEAP - BELOW_RUN, put_run(HEAP, 1, 0, 0));
+	sample_at(SIGNAL_TOP - 4096, SIGNAL_TOP - 4000);
+	EXPECT_TRUE(got_what_is_wanted());
+}
+
+TEST_F(links, from_signal_stack_past_a_leaf_on_own)
+{
+	put_run(SIGNAL_TOP - 4000, 3, 64, HEAP);
+	want(SIGNAL_TOP - 4096 - red_zone, SIGNAL_TOP);
+	want(variant->defer ? 0 : OWN_TOP - 2 * KIB, OWN_TOP);
+	want(HEAP - BELOW_RUN, put_run(HEAP, 3, 64, 0));
 	sample_at(SIGNAL_TOP - 4096, SIGNAL_TOP - 4000);
 	EXPECT_TRUE(got_what_is_wanted());
 }
@@ -329,6 +345,18 @@ TEST_F(links, call_into_c)
 	want(2 * HEAP - BELOW_RUN, put_run(2 * HEAP, 2, 64, 0));
 	want(HEAP - BELOW_RUN, put_run(HEAP, 4, 64, 0));
 	sample_at(OWN_TOP - 20 * KIB, 0);
+	EXPECT_TRUE(got_what_is_wanted());
+}
+
+/* A root alone looks like any structure with a null pointer and a function's address. */
+TEST_F(links, call_into_c_from_the_outermost_frame)
+{
+	put_pointer(OWN_TOP - 96, 2 * HEAP);
+	put_run(2 * HEAP, 1, 0, 0);
+	put_run(OWN_TOP - 600, 1, 0, HEAP);
+	want(OWN_TOP - 2 * KIB - red_zone, OWN_TOP);
+	want(HEAP - BELOW_RUN, put_run(HEAP, 1, 0, 0));
+	sample_at(OWN_TOP - 2 * KIB, 0);
 	EXPECT_TRUE(got_what_is_wanted());
 }
 
@@ -421,7 +449,7 @@ TEST_F(links, need_the_right_to_attach)
 				fault_at(OWN_TOP - 512, HEAP);
 			_exit(0);
 		}
-		ASSERT_EQ(0, ring_open(&ring, attr, child, -1, 256 * KIB));
+		ASSERT_EQ(0, ring_open(&ring, attr, child, -1, 4 * MIB));
 		ring_switch(&ring, true);
 		ASSERT_EQ(1, write(go[1], "", 1));
 		ASSERT_EQ(child, waitpid(child, NULL, 0));

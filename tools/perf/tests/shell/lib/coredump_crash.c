@@ -232,6 +232,8 @@ void without_files(void)
 
 void after_input(void)
 {
+	/* For Yama, since perf is not our parent */
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	puts("ready");
 	fflush(stdout);
 	getchar();
