@@ -285,9 +285,14 @@ bool x86_flow__backward(const struct unwind_code *code, struct unwind_rules *rul
 	struct x86_listing *near = &(*code->flow)->near, *whole = &(*code->flow)->whole;
 	u32 size = code->before + code->after, block = round_down(code->before, NEAR);
 	u32 first = block - min_t(u32, block, NEAR);
-	struct trace *trace = malloc(sizeof(*trace));
 	bool may_list_whole, found;
+	struct trace *trace;
 
+	/* Any word may be tried as a return address, which is no reason to list a segment. */
+	if (!code->interrupted && !code->arch->follows_call(code))
+		return false;
+
+	trace = malloc(sizeof(*trace));
 	if (!trace)
 		return false;
 
