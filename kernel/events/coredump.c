@@ -294,7 +294,7 @@ static void start_tracing(struct perf_coredump_template *template)
 	struct perf_event *event;
 	int status = try_tracing(template, &event);
 
-	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+	scoped_guard(spinlock_irq, current_siglock()) {
 		if (state->template == template) {
 			state->status = status;
 			state->error = -PTR_ERR_OR_ZERO(event);
@@ -319,7 +319,7 @@ static void update_thread(struct callback_head *work)
 	struct perf_coredump_task *state = container_of(work, typeof(*state), work);
 	struct perf_coredump_template *template;
 
-	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+	scoped_guard(spinlock_irq, current_siglock()) {
 		state->queued = false;
 		template = state->template;
 		if (!template)
@@ -618,7 +618,7 @@ void perf_coredump_exec(const struct linux_binprm *bprm)
 	if (likely(!READ_ONCE(current->perf_coredump.template)))
 		return;
 
-	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+	scoped_guard(spinlock_irq, current_siglock()) {
 		if (bprm->secureexec) {
 			disarm_thread(current, &events);
 		} else {
@@ -637,7 +637,7 @@ void perf_coredump_creds_changed(void)
 	if (likely(!READ_ONCE(state->template)))
 		return;
 
-	guard(spinlock_irq)(&current->sighand->siglock);
+	guard(spinlock_irq)(current_siglock());
 	if (state->template && !is_same_user(state->template))
 		queue_update(current);
 }
@@ -655,7 +655,7 @@ void perf_coredump_exit(void)
 	if (likely(!READ_ONCE(state->template)))
 		return;
 
-	scoped_guard(spinlock_irq, &current->sighand->siglock)
+	scoped_guard(spinlock_irq, current_siglock())
 		disarm_thread(current, &events);
 	release_events(&events);
 }

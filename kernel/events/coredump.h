@@ -5,6 +5,7 @@
 #include <linux/kref.h>
 #include <linux/perf_coredump.h>
 #include <linux/perf_event.h>
+#include <linux/sched/signal.h>
 
 /**
  * struct perf_coredump_template - how the threads of armed processes are traced
@@ -31,5 +32,11 @@ struct perf_coredump_template {
 };
 
 struct perf_buffer *perf_coredump_end_event(struct perf_event *event);
+
+/* Only a task itself replaces its signal handlers. */
+static inline spinlock_t *current_siglock(void)
+{
+	return &rcu_dereference_protected(current->sighand, true)->siglock;
+}
 
 #endif /* _KERNEL_EVENTS_COREDUMP_H */

@@ -161,7 +161,7 @@ size_t perf_coredump_stop(struct coredump_params *cprm)
 
 	might_sleep();
 
-	scoped_guard(spinlock_irq, &current->sighand->siglock) {
+	scoped_guard(spinlock_irq, current_siglock()) {
 		template = current->perf_coredump.template;
 		current->perf_coredump.dumping = template;
 	}

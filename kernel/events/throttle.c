@@ -40,7 +40,7 @@ bool perf_throttle_check(struct perf_event *event, u64 now)
 	bool throttled;
 
 	guard(rcu)();
-	rb = rcu_dereference((event->parent ?: event)->rb);
+	rb = READ_ONCE((event->parent ?: event)->rb);
 	throttled = rb && READ_ONCE(rb->due_at) > now + MAX_ADVANCE;
 
 	if (throttled != event->ring_throttled) {
@@ -71,7 +71,7 @@ void perf_throttle_charge(struct perf_event *event, u64 start, u64 least)
 
 	/* A charge that interrupts this one is forgiven. */
 	guard(rcu)();
-	rb = rcu_dereference((event->parent ?: event)->rb);
+	rb = READ_ONCE((event->parent ?: event)->rb);
 	if (rb)
 		WRITE_ONCE(rb->due_at, max(READ_ONCE(rb->due_at), start) + cost);
 }
