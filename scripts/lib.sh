@@ -5,7 +5,9 @@ set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 CACHE=$(realpath -m "${CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/wholestack}")
-export ROOT CACHE OUT=$ROOT/out STORE=$CACHE/base.git JOBS=${JOBS:-$(nproc)}
+OUT=$(realpath -ms "${WHOLESTACK_OUT:-$ROOT/out}")
+[[ ! ${WHOLESTACK_OUT-} ]] || WHOLESTACK_OUT=$OUT
+export ROOT CACHE OUT STORE=$CACHE/base.git JOBS=${JOBS:-$(nproc)}
 export PYTHONDONTWRITEBYTECODE=1
 # Debian's login shells name a server, which perf would ask for every stripped file.
 export DEBUGINFOD_URLS=

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // cut WAY: call hot() in a way that ends its chain early, unless perf's advice is followed.
-#include "../stacks/case.h"
+#include "../cases/stacks/case.h"
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>

@@ -3,17 +3,15 @@
 import os
 import re
 import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "unwind"))
-from common import PERF, STOCK, TMP, check, finish, run  # noqa: E402
+import perfscript
+from common import PERF, run
+from tap import check
 
-__all__ = ["PERF", "STOCK", "TMP", "check", "finish", "run"]
 PROGRAMS, RECORDINGS = Path("programs").resolve(), Path("recordings").resolve()
 WRITES = 16
-FRAME = re.compile(r"^\t *\w+ (.*?)(?: \(inlined\))?$", re.M)
 START = r"main (\S+ )*__libc_start_main\S* _start"
 os.environ["DEBUGINFOD_URLS"] = ""
 
@@ -35,8 +33,8 @@ class Reading:
                               env=os.environ | env | {"HOME": str(home)}, check=True,
                               capture_output=True, text=True, errors="replace", timeout=300)
         self.messages = done.stderr
-        self.chains = Counter(" ".join(FRAME.findall(sample))
-                              for sample in done.stdout.split("\n\n") if "victim" in sample)
+        self.chains = Counter(" ".join(sample.marked) for sample in perfscript.parse(done.stdout)
+                              if "victim" in sample.header)
 
     def count(self, pattern):
         return sum(times for chain, times in self.chains.items() if re.fullmatch(pattern, chain))
