@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // main, outer, realigned, hot, and a call through the PLT. ./build makes it in many ways.
-#include "../stacks/case.h"
+#include "../cases/stacks/case.h"
 
 FRAME void hot(void)
 {

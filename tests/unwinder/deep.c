@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 // 3,500 calls of six frames each, five of them inlined: 21,000 frames in a dump of 56 KB.
 // It works on the way down too, so that a report's graph branches all along.
-#include "../stacks/case.h"
+#include "../cases/stacks/case.h"
 
 #define CALLS 3500
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 // Call hot() through generated code that has no frame pointer, and describe it in a jitdump.
-#include "../stacks/case.h"
+#include "../cases/stacks/case.h"
 #include <elf.h>
 #include <fcntl.h>
 #include <stdint.h>
