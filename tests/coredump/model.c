@@ -24,6 +24,8 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "kselftest.h"
+
 #define PAGE		4096
 #define AUX_SIZE	(1 << 20)
 #define MAX_INSNS	(1 << 20)
@@ -52,13 +54,6 @@ struct trace {
 };
 
 static struct run stepped, decoded;
-static int tests, failures;
-
-static void result(bool ok, const char *name)
-{
-	failures += !ok;
-	printf("%sok %d %s\n", ok ? "" : "not ", ++tests, name);
-}
 
 static void need(bool ok, const char *what)
 {
@@ -242,10 +237,8 @@ int main(int argc, char **argv)
 	cpu_set_t one;
 	int type;
 
-	if (!file || fscanf(file, "%d", &type) != 1) {
-		puts("1..0 # SKIP This machine has no Intel PT");
-		return 4;
-	}
+	if (!file || fscanf(file, "%d", &type) != 1)
+		ksft_exit_skip("This machine has no Intel PT\n");
 	if (argc > 1 && !strcmp(argv[1], "kernel"))
 		return record(type, 0, true).size > 0;
 
@@ -255,22 +248,24 @@ int main(int argc, char **argv)
 	need(!sched_setaffinity(0, sizeof(one), &one), "sched_setaffinity");
 	drive(start_stopped_child(), PTRACE_SINGLESTEP);
 
+	ksft_print_header();
+	ksft_set_plan(5 + is_emulated());
 	plain = record(type, TSC | NORETCOMP, false);
-	result(same_instructions(&plain), "libipt decodes what ptrace steps through");
+	ksft_test_result(same_instructions(&plain), "libipt decodes what ptrace steps through\n");
 	compressed = record(type, TSC, false);
-	result(same_instructions(&compressed), "the same with return compression");
+	ksft_test_result(same_instructions(&compressed), "the same with return compression\n");
 	sparse = record(type, NORETCOMP | PSB_PERIOD(1), false);
-	result(same_instructions(&sparse), "the same without timestamps, at another PSB period");
+	ksft_test_result(same_instructions(&sparse),
+			 "the same without timestamps, at another PSB period\n");
 
-	result(compressed.size < plain.size * 9 / 10, "return compression saves space");
-	result(plain.psbs > 2 && plain.longest_without_psb < 4096 &&
-	       sparse.longest_without_psb > 3072, "PSB packets keep to their period");
+	ksft_test_result(compressed.size < plain.size * 9 / 10, "return compression saves space\n");
+	ksft_test_result(plain.psbs > 2 && plain.longest_without_psb < 4096 &&
+			 sparse.longest_without_psb > 3072, "PSB packets keep to their period\n");
 
 	/* Hardware may send more than it must. */
 	if (is_emulated())
-		result(plain.psbs <= plain.size / 2048 + 1 && plain.cbrs > plain.psbs + 10,
-		       "enabling brings no PSB that the manual does not promise");
-	printf("1..%d\n", tests);
-
-	return failures > 0;
+		ksft_test_result(plain.psbs <= plain.size / 2048 + 1 &&
+				 plain.cbrs > plain.psbs + 10,
+				 "enabling brings no PSB that the manual does not promise\n");
+	ksft_finished();
 }

@@ -66,8 +66,7 @@ void count(enum tally tally)
 
 static void die(const char *what)
 {
-	printf("Bail out! %s: %s\n", what, strerror(errno));
-	exit(1);
+	ksft_exit_fail_perror(what);
 }
 
 static bool write_file(const char *path, const char *text)
@@ -256,20 +255,23 @@ static void reap_lanes(int flags)
 		shared->failed |= !!status;
 }
 
-static int report(time_t seconds)
+static void report(time_t seconds)
 {
-	int number = 1;
+	int planned = 1;
 
-	printf("%sok 1 no wrong stack byte, no malformed record or core, and no hang # %ld s\n",
-	       shared->failed ? "not " : "", seconds);
+	for (int i = 0; i < NR_TALLIES; i++)
+		planned += is_expected(i);
+	ksft_set_plan(planned);
+	ksft_test_result(!shared->failed,
+			 "no wrong stack byte, no malformed record or core, and no hang # %ld s\n",
+			 seconds);
 	for (int i = 0; i < NR_TALLIES; i++) {
 		if (is_expected(i))
-			printf("%sok %d %s # %lu as root, %lu as a user\n",
-			       has_happened(i) ? "" : "not ", ++number, tallies[i].name,
-			       shared->counts[0][i], shared->counts[1][i]);
+			ksft_test_result(has_happened(i), "%s # %lu as root, %lu as a user\n",
+					 tallies[i].name, shared->counts[0][i],
+					 shared->counts[1][i]);
 	}
-	printf("1..%d\n", number);
-	return shared->failed || !all_has_happened();
+	ksft_finished();
 }
 
 int main(int argc, char **argv)
@@ -302,5 +304,5 @@ int main(int argc, char **argv)
 	}
 	shared->stop = true;
 	reap_lanes(0);
-	return report(time(NULL) - start);
+	report(time(NULL) - start);
 }
