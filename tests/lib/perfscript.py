@@ -7,6 +7,8 @@ cut mark if there is one, and each stands between two semicolons:
 
     HEADER <tab> ;hot;main;_start;
     HEADER <tab> ;read;main;[cut: dump lost]; <tab> woken by sh, thread 7 <tab> ;write;main;
+
+With --addresses, a frame of the sample's own chain is SYMBOL@IP.
 """
 import functools
 import re
@@ -114,4 +116,8 @@ def parse(text: str) -> list[Sample]:
 
 if __name__ == "__main__":
     with open(0, errors="replace") as source:
-        sys.stdout.writelines(f"{sample}\n" for sample in samples(source))
+        for each in samples(source):
+            if sys.argv[1:] == ["--addresses"]:
+                each.frames = [Frame(frame.ip, f"{frame.symbol}@{frame.ip}", "", "")
+                               for frame in each.frames]
+            print(each)
