@@ -2,8 +2,15 @@
 // main, outer, realigned, hot, and a call through the PLT. ./build makes it in many ways.
 #include "../cases/stacks/case.h"
 
+// With an argument it does each thing once, so that it can be stepped through.
+static int is_brief;
+
 FRAME void hot(void)
 {
+	if (is_brief) {
+		keep((long)abs((int)cpu_ms()));
+		return;
+	}
 	// By the millisecond, so that a pause of the whole guest does not use up the time.
 	for (int ms = 0; ms < RUN_MS / 4; ms++)
 		for (long start = cpu_ms(); cpu_ms() == start; )
@@ -29,8 +36,9 @@ FRAME void outer(void)
 	no_tail_call();
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	is_brief = argc > 1;
 	outer();
 	return 0;
 }
