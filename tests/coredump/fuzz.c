@@ -13,8 +13,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "coredump-file.h"
-#include "debug.h"
+#include "util/coredump/coredump.h"
+#include "util/debug.h"
 
 #define MAX_MARKS 4096
 
