@@ -17,10 +17,8 @@
 #include "util/evsel.h"
 #include "util/perf_regs.h"
 #include "util/sample.h"
-#include "util/unwinder/stack.h"
-#include "util/ustack-join.h"
-#include "util/ustack-link.h"
-#include "util/ustack-record.h"
+#include "util/sample-pipeline.h"
+#include "util/ustack/ustack.h"
 
 struct order {
 	u8	kind, tid, cookie, index, flags, dict, seq, damage;
@@ -78,26 +76,19 @@ void perf_sample__exit(struct perf_sample *sample)
 	free(sample->user_regs);
 }
 
-/* Here a sample is its header and its PERF_SAMPLE_STACK_USER field. */
-int __evsel__parse_sample(struct evsel *it, union perf_event *event, struct perf_sample *sample,
-			  bool needs_swap)
-{
-	*sample = (struct perf_sample){ .evsel = it };
-	if (event->header.type == PERF_RECORD_SAMPLE)
-		sample->user_stack.data = (char *)&event->sample.array[1];
-	return 0;
-}
-
 /* Read all that a tool may read, and check what the unwinder relies on. */
-static int deliver(void *ctx, union perf_event *event, struct perf_sample *sample,
+static int deliver(struct sample_stage *stage, union perf_event *event, struct perf_sample *sample,
 		   struct machine *machine)
 {
 	const struct stack_dump *stack = &sample->user_stack;
 	volatile char sink;
 
+	if (event->header.type != PERF_RECORD_SAMPLE)
+		return 0;
+
 	undelivered--;
 	for (u32 i = 0; stack->deferred && i < stack->nr_ranges; i++) {
-		const struct unwind_range *range = &stack->ranges[i];
+		const struct stack_range *range = &stack->ranges[i];
 
 		assert(range->size && (!i || range[-1].start + range[-1].size <= range->start));
 		sink = range->data[0] + range->data[range->size - 1];
@@ -152,12 +143,11 @@ static union perf_event *make_event(const struct order *order)
 	static u64 buf[UINT16_MAX / 8];
 	struct perf_stack_key key = { order->cookie % 4, 0x1000, 0x2000 };
 	union perf_event *event = (void *)buf;
-	u64 key_size = order->flags ? sizeof(key) : 0;
 	void *end = buf + 1;
 
 	event->header.type = types[order->kind % 4];
 	if (event->header.type == PERF_RECORD_SAMPLE) {
-		end = put(put(end, &key_size, sizeof(key_size)), &key, sizeof(key));
+		end = put(end, &key, sizeof(key));
 	} else if (event->header.type == PERF_RECORD_EXIT) {
 		event->fork.tid = order->tid % 4;
 		end = &event->fork + 1;
@@ -177,11 +167,11 @@ static union perf_event *make_event(const struct order *order)
 static void check_links(const struct order *order)
 {
 	struct perf_stack_tail tail = { order->kind % 6, PERF_STACK_LINK_MAGIC };
-	struct unwind_range ranges[1 + PERF_STACK_MAX_LINKS];
+	struct stack_range ranges[1 + PERF_STACK_MAX_LINKS];
 	u64 live = order->head, step = order->size % 64 * 8, first = (live + 7) / 8 * 8;
 	u64 table = first + tail.nr_links * step, total = 0;
 	u64 size = table + tail.nr_links * sizeof(struct perf_stack_link) + sizeof(tail);
-	struct stack_dump dump = { .size = live, .data = calloc(1, size) };
+	struct stack_dump dump = { .size = live, .field_size = size, .data = calloc(1, size) };
 	void *at = dump.data + table;
 	volatile char sink;
 	unsigned int nr;
@@ -195,7 +185,7 @@ static void check_links(const struct order *order)
 	put(at, &tail, sizeof(tail));
 	dump.data[table + order->damage_at % (size - table)] ^= order->damage;
 
-	stack_dump__find_links(&dump, size);
+	stack_dump__find_links(&dump);
 	nr = stack_dump__ranges(&dump, order->seq << 9, ranges);
 	for (unsigned int i = 0; i < nr; i++) {
 		assert(!i || ranges[i].start - ranges[i - 1].start >= ranges[i - 1].size);
@@ -212,16 +202,16 @@ static void check_links(const struct order *order)
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	struct ustack_join *join = ustack_join__new(deliver, NULL);
+	struct sample_stage *join = ustack_join__new(), sink = { .event = deliver };
 	struct order order;
 
+	join->node.next = &sink.node;
 	evsel.core.attr.defer_stack = 1;
 	evsel.core.attr.sample_type = PERF_SAMPLE_STACK_USER;
 
 	for (; size >= sizeof(order); data += sizeof(order), size -= sizeof(order)) {
-		struct perf_sample sample;
+		struct perf_sample sample = { .evsel = &evsel };
 		union perf_event *event;
-		int taken;
 
 		memcpy(&order, data, sizeof(order));
 		check_links(&order);
@@ -232,19 +222,20 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 			continue;
 		}
 
-		evsel__parse_sample(&evsel, event, &sample);
+		/* Here a sample is its header and its key. */
 		sample.tid = order.tid % 4;
-		undelivered += event->header.type == PERF_RECORD_SAMPLE;
-		taken = ustack_join__event(join, event, &sample, NULL);
-		assert(taken >= 0);
-		if (!taken && event->header.type == PERF_RECORD_SAMPLE)
-			deliver(NULL, event, &sample, NULL);
+		if (event->header.type == PERF_RECORD_SAMPLE) {
+			sample.user_stack.data = (char *)event->sample.array;
+			sample.user_stack.is_key = order.flags;
+			undelivered++;
+		}
+		assert(!join->event(join, event, &sample, NULL));
 		perf_sample__exit(&sample);
 		free(event);
 	}
 
 	/* Whatever became of the dumps, every sample is delivered, and only once. */
-	assert(!ustack_join__flush(join) && !undelivered);
-	ustack_join__delete(join);
+	assert(!join->flush(join) && !undelivered);
+	join->exit(join);
 	return 0;
 }

@@ -214,7 +214,7 @@ static void unwind(const struct header *in, const u8 *memory, size_t size)
 {
 	int machine = in->arch % (sizeof(machines) / sizeof(machines[0]));
 	size_t word_size = machines[machine].word_size, split = in->split % (size + 1);
-	struct unwind_range ranges[] = {
+	struct stack_range ranges[] = {
 		{ OTHER_STACK, split, exact_copy(memory + size - split, split) },
 		{ STACK, size - split, exact_copy(memory, size - split) },
 	};

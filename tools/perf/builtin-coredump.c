@@ -13,8 +13,8 @@
 #include <subcmd/parse-options.h>
 
 #include "builtin.h"
-#include "util/coredump-file.h"
-#include "util/coredump.h"
+#include "util/coredump/file.h"
+#include "util/coredump/coredump.h"
 #include "util/debug.h"
 #include "util/symbol.h"
 

@@ -6,7 +6,6 @@
 #include <linux/kernel.h>
 
 #include "util/addr_location.h"
-#include "util/call-tree.h"
 #include "util/callchain.h"
 #include "util/debug.h"
 #include "util/evlist.h"

@@ -262,7 +262,7 @@ static int map_file(u64 base, const struct file *file)
 
 static int note_frame(struct unwind_entry *entry, void *arg __maybe_unused)
 {
-	t.cut = map_symbol__cut(&entry->ms);
+	t.cut = entry->cut;
 	if (!t.cut && t.nr < MAX_WORDS)
 		t.ips[t.nr++] = entry->ip;
 	return 0;

@@ -10,7 +10,6 @@
  * Samples that are at one node of the tree move through it together, as a flow.
  * Flows stay in one branch of the graph for as long as their frames look alike.
  */
-#include "call-tree.h"
 
 #include <errno.h>
 #include <math.h>
@@ -18,7 +17,7 @@
 #include <linux/kernel.h>
 #include <linux/zalloc.h>
 
-#include "call-tree-internal.h"
+#include "call-tree.h"
 #include "debug.h"
 #include "hist.h"
 

@@ -14,7 +14,6 @@
  * A frame's entry is looked up once. That is right only if the sort keys depend
  * on nothing but the frame and its task.
  */
-#include "call-tree.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -23,7 +22,7 @@
 #include <linux/zalloc.h>
 
 #include "addr_location.h"
-#include "call-tree-internal.h"
+#include "call-tree.h"
 #include "evsel.h"
 #include "hashmap.h"
 #include "hist.h"

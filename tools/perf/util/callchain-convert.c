@@ -1,20 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Replace a sample's user registers and stack with the call chain that they give. */
-#include "callchain-convert.h"
-
+/* The stage that replaces a sample's user registers and stack with the chain that they give. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <linux/err.h>
 #include <linux/kernel.h>
 
 #include "callchain.h"
-#include "callchain-cut.h"
 #include "debug.h"
 #include "event.h"
 #include "evsel.h"
 #include "machine.h"
-#include "symbol_conf.h"
+#include "sample-pipeline.h"
 #include "synthetic-events.h"
 #include "thread.h"
 #include "unwind.h"
@@ -23,49 +19,18 @@
 #define MAX_RECORD_WORDS	(PERF_SAMPLE_MAX_SIZE / sizeof(u64) - 1)
 
 struct callchain_converter {
+	struct sample_stage	stage;
 	struct ip_callchain	*chain;
 	union perf_event	*event;
 	enum callchain_cut	cut;
 };
 
-struct callchain_converter *callchain_converter__new(void)
-{
-	struct callchain_converter *converter = calloc(1, sizeof(*converter));
-
-	if (!converter)
-		return NULL;
-
-	converter->chain = malloc(PERF_SAMPLE_MAX_SIZE);
-	converter->event = malloc(PERF_SAMPLE_MAX_SIZE);
-	if (!converter->chain || !converter->event) {
-		callchain_converter__delete(converter);
-		return NULL;
-	}
-
-	/* This is a record's order, whatever the configuration asks of reports. */
-	callchain_param.order = ORDER_CALLEE;
-	/* Symbols are loaded only to find where a function without rules starts. */
-	symbol_conf.demangle = false;
-	return converter;
-}
-
-void callchain_converter__delete(struct callchain_converter *converter)
-{
-	if (!converter)
-		return;
-
-	free(converter->chain);
-	free(converter->event);
-	free(converter);
-}
-
 static int add_entry(struct unwind_entry *entry, void *arg)
 {
 	struct callchain_converter *converter = arg;
-	enum callchain_cut cut = entry->ms.sym ? map_symbol__cut(&entry->ms) : CUT_NONE;
 
-	if (cut)
-		converter->cut = cut;
+	if (entry->cut)
+		converter->cut = entry->cut;
 	else
 		converter->chain->ips[converter->chain->nr++] = entry->ip;
 	return 0;
@@ -119,41 +84,57 @@ static int unwind_sample(struct callchain_converter *converter, struct perf_samp
 	return err;
 }
 
-/**
- * callchain_converter__convert - make the record that replaces a sample
- * @converter: holds the result until the next call
- * @event: the sample's record
- * @sample: the same, parsed
- * @machine: where it was taken
- *
- * A record holds about 8,000 frames. A deeper chain is cut, and says so.
- *
- * Return: the new record, or an error pointer.
- */
-union perf_event *callchain_converter__convert(struct callchain_converter *converter,
-					       const union perf_event *event,
-					       struct perf_sample *sample,
-					       struct machine *machine)
+/* A record holds about 8,000 frames. A deeper chain is cut, and says so. */
+static int convert_event(struct sample_stage *stage, union perf_event *event,
+			 struct perf_sample *sample, struct machine *machine)
 {
+	struct callchain_converter *converter = container_of(stage, typeof(*converter), stage);
 	const struct perf_event_attr *attr = &sample->evsel->core.attr;
 	u64 sample_type = attr->sample_type & ~(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
-	struct ip_callchain *old = sample->callchain;
-	int err = unwind_sample(converter, sample, sample_type, machine);
-	size_t size = converted_size(sample, sample_type);
+	struct perf_sample converted;
+	size_t size;
+	int err;
 
-	if (!err && size >= PERF_SAMPLE_MAX_SIZE) {
+	if (event->header.type == PERF_RECORD_STACK_DEFERRED)
+		return 0;
+	if (event->header.type != PERF_RECORD_SAMPLE)
+		return sample_stage__pass(stage, event, sample, machine);
+
+	converted = *sample;
+	err = unwind_sample(converter, &converted, sample_type, machine);
+	if (err)
+		return err;
+
+	size = converted_size(&converted, sample_type);
+	if (size >= PERF_SAMPLE_MAX_SIZE) {
 		pr_err("Sample size %zu exceeds max size %d\n", size, PERF_SAMPLE_MAX_SIZE);
-		err = -EFAULT;
-	}
-	if (!err) {
-		converter->event->header = event->header;
-		converter->event->header.size = size;
-		err = perf_event__synthesize_sample(converter->event, sample_type,
-						    attr->read_format, attr->branch_sample_type,
-						    sample);
+		return -EFAULT;
 	}
 
-	/* The sample may own its chain. */
-	sample->callchain = old;
-	return err ? ERR_PTR(err) : converter->event;
+	converter->event->header = event->header;
+	converter->event->header.size = size;
+	return perf_event__synthesize_sample(converter->event, sample_type, attr->read_format,
+					     attr->branch_sample_type, &converted) ?:
+	       sample_stage__pass(stage, converter->event, &converted, machine);
+}
+
+static void convert_exit(struct sample_stage *stage)
+{
+	free(container_of(stage, struct callchain_converter, stage));
+}
+
+struct sample_stage *callchain_converter__new(void)
+{
+	struct callchain_converter *converter = malloc(sizeof(*converter) +
+						       2 * PERF_SAMPLE_MAX_SIZE);
+
+	if (!converter)
+		return NULL;
+
+	*converter = (struct callchain_converter){
+		.stage	= { .event = convert_event, .exit = convert_exit },
+		.chain	= (void *)(converter + 1),
+		.event	= (void *)(converter + 1) + PERF_SAMPLE_MAX_SIZE,
+	};
+	return &converter->stage;
 }

@@ -1,31 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Call chains that stop short of their thread's entry.
- *
- * Such a chain ends in a frame named "[cut: REASON]". The frames are ordinary
- * symbols of a DSO that has no file, so that sorting, filtering and printing
- * need know nothing of them. A frame's address is the number of its reason.
- */
+/* Why call chains stop short of their thread's entry, how often, and what would help. */
 #include "callchain-cut.h"
 
-#include <elf.h>
-#include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <linux/kernel.h>
 #include <linux/perf_event.h>
-#include <linux/zalloc.h>
 
-#include "dso.h"
 #include "event.h"
-#include "jit-advice.h"
-#include "machine.h"
-#include "map.h"
-#include "map_symbol.h"
-#include "symbol.h"
-
-#define CUT_DSO_NAME	"[unwind]"
 
 static const struct {
 	const char *frame;
@@ -113,120 +94,35 @@ static const struct {
 	},
 };
 
-struct callchain_cuts {
-	u64			chains[CUT_NR];
-	struct map		*map;
-	struct symbol		*frames[CUT_NR];
-	struct jit_advice	unnamed;
-};
-
-static struct callchain_cuts *machine__cuts(struct machine *machine)
+const char *callchain_cut__name(enum callchain_cut cut)
 {
-	if (!machine->cuts)
-		machine->cuts = zalloc(sizeof(*machine->cuts));
-	return machine->cuts;
+	return reasons[cut].frame;
 }
 
-void machine__exit_cuts(struct machine *machine)
-{
-	if (machine->cuts)
-		map__put(machine->cuts->map);
-	zfree(&machine->cuts);
-}
-
-static struct map *cut_map__new(void)
-{
-	struct dso *dso = dso__new(CUT_DSO_NAME);
-	struct map *map;
-
-	if (!dso)
-		return NULL;
-
-	dso__set_loaded(dso);
-	dso__set_has_srcline(dso, false);
-	dso__data(dso)->status = DSO_DATA_STATUS_ERROR;
-	map = map__new2(0, dso);
-	if (map)
-		map__set_end(map, CUT_NR);
-	dso__put(dso);
-	return map;
-}
-
-/* Set the map and symbol of the frame for @cut. They last as long as @machine. */
-int machine__cut_frame(struct machine *machine, enum callchain_cut cut, struct map_symbol *ms)
-{
-	struct callchain_cuts *cuts = machine__cuts(machine);
-
-	if (cuts && !cuts->map)
-		cuts->map = cut_map__new();
-	if (!cuts || !cuts->map)
-		return -ENOMEM;
-
-	if (!cuts->frames[cut]) {
-		cuts->frames[cut] = symbol__new(cut, 1, STB_GLOBAL, STT_FUNC, reasons[cut].frame);
-		if (!cuts->frames[cut])
-			return -ENOMEM;
-		dso__insert_symbol(map__dso(cuts->map), cuts->frames[cut]);
-	}
-	ms->map = cuts->map;
-	ms->sym = cuts->frames[cut];
-	return 0;
-}
-
-/* The reason that a frame stands for, or CUT_NONE if it is a real frame. */
-enum callchain_cut map_symbol__cut(const struct map_symbol *ms)
-{
-	if (!ms->sym || ms->sym->start >= CUT_NR || !ms->map ||
-	    strcmp(dso__name(map__dso(ms->map)), CUT_DSO_NAME))
-		return CUT_NONE;
-	return ms->sym->start;
-}
-
-int machine__count_chain(struct machine *machine, enum callchain_cut cut)
-{
-	struct callchain_cuts *cuts = machine__cuts(machine);
-
-	if (!cuts)
-		return -ENOMEM;
-	cuts->chains[cut]++;
-	return 0;
-}
-
-/* A chain of @thread passes through generated code in @map that has no name. */
-int machine__count_unnamed(struct machine *machine, struct thread *thread, struct map *map)
-{
-	struct callchain_cuts *cuts = machine__cuts(machine);
-
-	if (!cuts)
-		return -ENOMEM;
-	jit_advice__count(&cuts->unnamed, thread, map);
-	return 0;
-}
-
-static u64 nr_cut(const struct machine *machine)
+static u64 nr_cut(const struct callchain_cuts *cuts)
 {
 	u64 nr = 0;
 
-	for (int cut = CUT_NONE + 1; machine->cuts && cut < CUT_NR; cut++)
-		nr += machine->cuts->chains[cut];
+	for (int cut = CUT_NONE + 1; cut < CUT_NR; cut++)
+		nr += cuts->chains[cut];
 	return nr;
 }
 
-bool machine__has_cuts(const struct machine *machine)
+bool callchain_cuts__any(const struct callchain_cuts *cuts)
 {
-	return machine->cuts && (nr_cut(machine) || jit_advice__is_due(&machine->cuts->unnamed));
+	return nr_cut(cuts) || jit_advice__is_due(&cuts->unnamed);
 }
 
 /* Tell what share of the chains was cut and what would help, the worst first. */
-size_t machine__fprintf_cuts(struct machine *machine, FILE *fp)
+size_t callchain_cuts__fprintf(const struct callchain_cuts *cuts, FILE *fp)
 {
-	u64 chains[CUT_NR], total, left = nr_cut(machine);
-	size_t printed = machine->cuts ? jit_advice__fprintf(&machine->cuts->unnamed, fp) : 0;
+	u64 chains[CUT_NR], total, left = nr_cut(cuts);
+	size_t printed = jit_advice__fprintf(&cuts->unnamed, fp);
 
 	if (!left)
 		return printed;
 
-	memcpy(chains, machine->cuts->chains, sizeof(chains));
+	memcpy(chains, cuts->chains, sizeof(chains));
 	total = left + chains[CUT_NONE];
 	printed += fprintf(fp,
 			   "%.2f%% of user call chains were cut (%" PRIu64 " of %" PRIu64 "):\n",

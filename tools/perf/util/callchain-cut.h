@@ -6,11 +6,9 @@
 #include <stdio.h>
 #include <linux/types.h>
 
+#include "jit-advice.h"
+
 struct ip_callchain;
-struct machine;
-struct map;
-struct map_symbol;
-struct thread;
 
 /*
  * Why a user call chain stops short of its thread's entry. The values are
@@ -44,14 +42,15 @@ enum callchain_cut {
 /* The most entries that ip_callchain__append_cut() adds. */
 #define CUT_MAX_ENTRIES		CUT_NR
 
-int machine__count_chain(struct machine *machine, enum callchain_cut cut);
-int machine__count_unnamed(struct machine *machine, struct thread *thread, struct map *map);
-int machine__cut_frame(struct machine *machine, enum callchain_cut cut, struct map_symbol *ms);
-bool machine__has_cuts(const struct machine *machine);
-size_t machine__fprintf_cuts(struct machine *machine, FILE *fp);
-void machine__exit_cuts(struct machine *machine);
+/* The user chains of a machine, by why they were cut. */
+struct callchain_cuts {
+	u64			chains[CUT_NR];
+	struct jit_advice	unnamed;
+};
 
-enum callchain_cut map_symbol__cut(const struct map_symbol *ms);
+const char *callchain_cut__name(enum callchain_cut cut);
+bool callchain_cuts__any(const struct callchain_cuts *cuts);
+size_t callchain_cuts__fprintf(const struct callchain_cuts *cuts, FILE *fp);
 
 void ip_callchain__append_cut(struct ip_callchain *chain, enum callchain_cut cut);
 enum callchain_cut ip_callchain__cut(const struct ip_callchain *chain);

@@ -13,7 +13,8 @@
 #include "debug.h"
 #include "evlist.h"
 #include "evsel.h"
-#include "offcpu-record.h"
+#include "offcpu/offcpu.h"
+#include "ustack/ustack.h"
 
 static bool uses_stack_deferred(const struct perf_event_attr *attr)
 {
@@ -46,17 +47,14 @@ u32 evlist__extensions(struct evlist *evlist)
 	return used;
 }
 
-/* Refuse a file whose events seem to rely on an extension that it does not name. */
-int evlist__check_extensions(struct evlist *evlist, u32 named)
+/* Another recorder may use the ABI without naming it, or another kernel the same numbers. */
+void evlist__check_extensions(struct evlist *evlist, u32 named)
 {
 	u32 unnamed = evlist__extensions(evlist) & ~named;
 
-	if (!unnamed)
-		return 0;
-
-	pr_err("The file uses the numbers of the extension '%s' for something else.\n",
-	       perf_extensions[__ffs(unnamed)].name);
-	return -EOPNOTSUPP;
+	if (unnamed)
+		pr_warning("The file does not name the extension '%s'; reading it as if it did.\n",
+			   perf_extensions[__ffs(unnamed)].name);
 }
 
 /* Add an extension that a file names to @named, or say why the file cannot be read. */
@@ -75,10 +73,17 @@ int perf_extensions__add(u32 *named, const char *name, u32 version)
 	return -EOPNOTSUPP;
 }
 
-void perf_extensions__fprintf(u32 named, FILE *fp)
+/*
+ * Samples with exact-size dumps are ordinary samples. Leave the request for
+ * them out of the file, as older readers distrust an attr with unknown bits.
+ */
+void perf_event_attr__prepare_for_file(struct perf_event_attr *attr)
 {
-	for (int i = 0; perf_extensions[i].name; i++) {
-		if (named & BIT(i))
-			fprintf(fp, "# extension : %s\n", perf_extensions[i].name);
-	}
+	attr->linked_stacks = 0;
+	if (attr->exact_stack && !attr->defer_stack)
+		perf_event_attr__clear_ustack(attr);
+
+	/* Nor need a reader know how a sample came about. */
+	attr->target_task = 0;
+	attr->fold_kernel = 0;
 }

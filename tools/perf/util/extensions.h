@@ -2,7 +2,6 @@
 #ifndef __PERF_EXTENSIONS_H
 #define __PERF_EXTENSIONS_H
 
-#include <stdio.h>
 #include <linux/types.h>
 
 struct evlist;
@@ -11,12 +10,7 @@ struct perf_event_attr;
 /* Starts HEADER_EXTENSIONS, whose own number another perf may use for something else. */
 #define PERF_EXTENSIONS_MAGIC	0x54584550U
 
-/**
- * struct perf_extension - a part of the ABI that a file must name to rely on
- * @name: its name in the file
- * @version: the newest version that this perf reads, and the one that it writes
- * @used: whether an event relies on it
- */
+/* A part of the ABI that a file must name to rely on, and the version that this perf writes. */
 struct perf_extension {
 	const char	*name;
 	u32		version;
@@ -27,8 +21,8 @@ struct perf_extension {
 extern const struct perf_extension perf_extensions[];
 
 u32 evlist__extensions(struct evlist *evlist);
-int evlist__check_extensions(struct evlist *evlist, u32 named);
+void evlist__check_extensions(struct evlist *evlist, u32 named);
 int perf_extensions__add(u32 *named, const char *name, u32 version);
-void perf_extensions__fprintf(u32 named, FILE *fp);
+void perf_event_attr__prepare_for_file(struct perf_event_attr *attr);
 
 #endif /* __PERF_EXTENSIONS_H */

@@ -18,6 +18,7 @@
 
 #include "hashmap.h"
 #include "srcline.h"
+#include "util.h"
 
 /* One address range of @die. The ranges of the calls inlined in it are [@inner, @inner_end). */
 struct scope {
@@ -31,7 +32,7 @@ struct scope {
 struct scopes {
 	struct scope	*at;
 	unsigned int	nr;
-	unsigned int	max;
+	size_t		max;
 	bool		no_memory;
 };
 
@@ -41,16 +42,9 @@ static void add_ranges(struct scopes *scopes, Dwarf_Die *die)
 	ptrdiff_t next = 0;
 
 	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
-		if (scopes->nr == scopes->max) {
-			unsigned int max = scopes->max + scopes->max / 2 + 4;
-			struct scope *at = reallocarray(scopes->at, max, sizeof(*at));
-
-			if (!at) {
-				scopes->no_memory = true;
-				return;
-			}
-			scopes->at = at;
-			scopes->max = max;
+		if (realloc_array_as_needed(scopes->at, scopes->max, scopes->nr, NULL)) {
+			scopes->no_memory = true;
+			return;
 		}
 		scopes->at[scopes->nr++] = (struct scope){
 			.start = start, .end = end, .die = *die,

@@ -49,18 +49,12 @@ struct unwind_binary {
 
 static bool find_section(Elf *elf, const char *name, GElf_Shdr *shdr)
 {
-	Elf_Scn *section = NULL;
-	size_t names;
+	GElf_Ehdr ehdr;
 
-	if (elf_getshdrstrndx(elf, &names))
-		return false;
+	if (gelf_getehdr(elf, &ehdr) && elf_section_by_name(elf, &ehdr, shdr, name, NULL) &&
+	    shdr->sh_type != SHT_NOBITS)
+		return true;
 
-	while ((section = elf_nextscn(elf, section)) && gelf_getshdr(section, shdr)) {
-		const char *found = elf_strptr(elf, names, shdr->sh_name);
-
-		if (found && !strcmp(found, name) && shdr->sh_type != SHT_NOBITS)
-			return true;
-	}
 	memset(shdr, 0, sizeof(*shdr));
 	return false;
 }

@@ -7,7 +7,6 @@
 
 #include "util/evsel.h"
 #include "util/sample.h"
-#include "util/ustack-link.h"
 
 /* A record holds 64 KiB, and the kernel trims a dump to fit beside the other fields. */
 #define FULL_RECORD_DUMP	(SZ_64K - SZ_4K)
@@ -32,8 +31,8 @@ void unwind_stack__init(struct unwind_stack *stack, const struct perf_sample *sa
 	stack->nr_ranges = stack_dump__ranges(&sample->user_stack, sp, stack->storage);
 
 	/* The kernel leaves a link out if there is no room for its entry in the table. */
-	if (sample->user_stack.linked_size)
-		stack->truncated = sample->user_stack.linked_size +
+	if (sample->user_stack.nr_links)
+		stack->truncated = sample->user_stack.field_size +
 				   sizeof(struct perf_stack_link) >= limit;
 
 	if (sample->user_stack.deferred) {
@@ -59,7 +58,7 @@ enum callchain_cut unwind_stack__explain(const struct perf_sample *sample, enum 
 }
 
 /* The last range that starts at or below @addr. */
-static const struct unwind_range *range_below(const struct unwind_stack *stack, u64 addr)
+static const struct stack_range *range_below(const struct unwind_stack *stack, u64 addr)
 {
 	unsigned int low = 0, high = stack->nr_ranges;
 
@@ -77,7 +76,7 @@ static const struct unwind_range *range_below(const struct unwind_stack *stack, 
 /* Read an integer of 1, 2, 4 or 8 bytes that lies within one range. */
 bool unwind_stack__read(struct unwind_stack *stack, u64 addr, unsigned int size, u64 *val)
 {
-	const struct unwind_range *range = range_below(stack, addr);
+	const struct stack_range *range = range_below(stack, addr);
 	union { u8 b; u16 h; u32 w; u64 d; } buf;
 	u64 offset;
 
@@ -103,7 +102,7 @@ bool unwind_stack__read(struct unwind_stack *stack, u64 addr, unsigned int size,
 /* Would a larger dump have held @addr? */
 enum callchain_cut unwind_stack__why_missing(const struct unwind_stack *stack, u64 addr)
 {
-	const struct unwind_range *range = range_below(stack, addr);
+	const struct stack_range *range = range_below(stack, addr);
 
 	if (stack->truncated && range && addr - range->start < range->size + LARGEST_FRAME)
 		return CUT_DUMP_SHORT;

@@ -9,14 +9,7 @@
 #include <linux/types.h>
 
 #include "util/callchain-cut.h"
-
-struct perf_sample;
-
-struct unwind_range {
-	u64		start;
-	u64		size;
-	const char	*data;
-};
+#include "util/sample.h"
 
 /**
  * struct unwind_stack - all that the unwinder knows of a task's memory
@@ -29,13 +22,13 @@ struct unwind_range {
  * @storage: for @ranges, unless the dump is deferred
  */
 struct unwind_stack {
-	const struct unwind_range	*ranges;
+	const struct stack_range	*ranges;
 	unsigned int			nr_ranges;
 	unsigned int			word_size;
 	bool				swapped;
 	bool				truncated;
-	struct unwind_range		recent;
-	struct unwind_range		storage[1 + PERF_STACK_MAX_LINKS];
+	struct stack_range		recent;
+	struct stack_range		storage[1 + PERF_STACK_MAX_LINKS];
 };
 
 void unwind_stack__init(struct unwind_stack *stack, const struct perf_sample *sample, u64 sp);

@@ -64,7 +64,7 @@ static bool was_popped(struct unwind_step *step, const struct unwind_rule *rule,
  */
 static bool take_plain(struct unwind_step *step, const struct unwind_rules *rules)
 {
-	const struct unwind_range *range = &step->stack->recent;
+	const struct stack_range *range = &step->stack->recent;
 	struct unwind_regs *regs = &step->regs;
 	u64 sp = regs->val[step->arch->sp], known = regs->known & rules->same;
 	u64 cfa = regs->val[rules->cfa.column] + rules->cfa.offset;

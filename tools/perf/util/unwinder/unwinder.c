@@ -318,23 +318,10 @@ static void keep_frame_register(struct walk *walk)
 	}
 }
 
-/* Move to the caller of the current frame by @rules, if they give one that can be believed. */
-static int advance_by(struct walk *walk, const struct unwind_rules *rules)
+/* Can the step that was just taken from @pc be believed, by what it did to the registers? */
+static int judge_step(const struct unwind_step *step, const struct unwind_rules *rules, u64 pc)
 {
-	struct unwind_step *step = &walk->step;
-	const struct unwind_arch *arch = step->arch;
-	bool interrupted = step->regs.interrupted, sp_guessed = step->regs.sp_guessed;
-	u64 pc = step->regs.pc, sp = step->regs.val[arch->sp];
-	enum callchain_cut cut;
-	bool is_inferred;
-
-	if (is_outermost(rules, &step->regs))
-		return CUT_NONE;
-
-	is_inferred = rules->guessed || rules->derived;
-	cut = take_step(walk, rules);
-	if (cut)
-		return rules->guessed && cut != CUT_DUMP_SHORT ? CUT_NO_INFO : cut;
+	bool is_inferred = rules->guessed || rules->derived;
 
 	if (rules->guessed && !step->climbed && step->ra_in_memory)
 		return CUT_NO_INFO;
@@ -342,26 +329,54 @@ static int advance_by(struct walk *walk, const struct unwind_rules *rules)
 		return is_inferred ? CUT_NO_INFO : CUT_BAD_INFO;
 
 	/* Start-up code may clear the link register. Elsewhere, zero is likelier to be damage. */
-	if (!step->regs.pc && arch->has_link_reg && !is_inferred)
-		return CUT_NONE;
+	return !step->regs.pc && step->arch->has_link_reg && !is_inferred ? CUT_NONE : WALK_ON;
+}
 
-	if (locate(walk))
-		return -ENOMEM;
+/* And by where it has led? */
+static int judge_caller(const struct walk *walk, const struct unwind_rules *rules)
+{
+	bool is_inferred = rules->guessed || rules->derived;
 
-	if (walk->site.cut == CUT_RETURN_PROBE && !step->regs.interrupted)
+	if (walk->site.cut == CUT_RETURN_PROBE && !walk->step.regs.interrupted)
 		return CUT_RETURN_PROBE;
 	if (!is_code(walk) || (is_inferred && walk->site.no_call))
 		return is_inferred ? CUT_NO_INFO : CUT_BAD_RETURN;
-	keep_frame_register(walk);
+	return WALK_ON;
+}
 
-	/* Without climbing, only a signal's frame or one that is not yet built has a caller. */
+/* Without climbing, only a signal's frame or one that is not yet built has a caller. */
+static bool is_stuck(const struct unwind_step *step, const struct unwind_rules *rules,
+		     bool interrupted, u64 sp)
+{
 	if (step->climbed || rules->signal || rules->switches_stack)
-		walk->doubtful = false;
-	else
-		walk->doubtful = !interrupted ||
-				 (step->ra_in_memory && step->regs.val[arch->sp] != sp);
+		return false;
+	return !interrupted || (step->ra_in_memory && step->regs.val[step->arch->sp] != sp);
+}
 
-	walk->doubtful |= walk->site.no_call || (sp_guessed && rules->cfa.column == arch->sp);
+/* Move to the caller of the current frame by @rules, if they give one that can be believed. */
+static int advance_by(struct walk *walk, const struct unwind_rules *rules)
+{
+	struct unwind_step *step = &walk->step;
+	bool interrupted = step->regs.interrupted, sp_guessed = step->regs.sp_guessed;
+	u64 pc = step->regs.pc, sp = step->regs.val[step->arch->sp];
+	int end;
+
+	if (is_outermost(rules, &step->regs))
+		return CUT_NONE;
+
+	end = take_step(walk, rules);
+	if (end)
+		return rules->guessed && end != CUT_DUMP_SHORT ? CUT_NO_INFO : end;
+
+	end = judge_step(step, rules, pc);
+	if (end == WALK_ON)
+		end = locate(walk) ? -ENOMEM : judge_caller(walk, rules);
+	if (end != WALK_ON)
+		return end;
+
+	keep_frame_register(walk);
+	walk->doubtful = is_stuck(step, rules, interrupted, sp) || walk->site.no_call ||
+			 (sp_guessed && rules->cfa.column == step->arch->sp);
 	return WALK_ON;
 }
 
