@@ -13,7 +13,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "util/coredump/coredump.h"
+#include "util/coredump/file.h"
 #include "util/debug.h"
 
 #define MAX_MARKS 4096
