@@ -89,7 +89,7 @@ import export:
 
 apply: ## commit the series onto your own kernel git tree; LINUX=dir, TOPICS="a b"
 mail: ## write a topic's mails to out/mail, and send nothing; TOPIC=name, V=2
-check-series: ## compile what each patch touches, at that patch
+check-series: ## check each patch and test each topic; TOPIC=name, CHECKS=rules takes seconds
 apply mail check-series:
 	@scripts/deps build
 	@scripts/$@

@@ -123,18 +123,50 @@ def read_list(root: Path, path: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def topics(root: Path) -> list[str]:
-    order = [line.split()[0] for line in read_list(root, "patches/order")]
-    for series in root.glob("patches/*/series"):
-        if series.parent.name not in order:
-            raise SeriesError(f"patches/order does not name the topic {series.parent.name}")
-    return order
+class Order:
+    """patches/order: the topics as they are stacked, what each stands on, and the groups."""
 
+    def __init__(self, root: Path) -> None:
+        self.topics: list[str] = []
+        self.groups: dict[str, list[str]] = {}
+        self.beneath: dict[str, list[str]] = {}
+        for line in read_list(root, "patches/order"):
+            name, *words = line.split()
+            if name in self.topics or name in self.groups:
+                raise SeriesError(f"patches/order names {name} twice")
+            match words:
+                case ["=", *members] if members:
+                    self.groups[name] = self.members(members)
+                    continue
+                case []:
+                    self.beneath[name] = list(self.topics)
+                case ["alone"]:
+                    self.beneath[name] = []
+                case ["on", *others] if others:
+                    self.beneath[name] = self.stack(others)
+                case _:
+                    raise SeriesError(f"patches/order: cannot understand the line '{line}'")
+            self.topics.append(name)
+        for series in root.glob("patches/*/series"):
+            if series.parent.name not in self.topics:
+                raise SeriesError(f"patches/order does not name the topic {series.parent.name}")
 
-def lone_topics(root: Path) -> list[str]:
-    """Those that must also apply to the bare base."""
-    return [line.split()[0] for line in read_list(root, "patches/order")
-            if line.split()[1:] == ["alone"]]
+    def members(self, names: list[str]) -> list[str]:
+        """The topics that these topics and groups stand for; all, if none is named."""
+        found = {topic for name in names for topic in self.groups.get(name, [name])}
+        if unknown := found - set(self.topics):
+            raise SeriesError(f"no topic {', '.join(sorted(unknown))}; there are: "
+                              f"{', '.join([*self.topics, *self.groups])}")
+        return [topic for topic in self.topics if topic in found or not names]
+
+    def stack(self, names: list[str]) -> list[str]:
+        """The same, with the topics that they stand on."""
+        return self.members([other for topic in self.members(names)
+                             for other in [*self.beneath[topic], topic]])
+
+    def stacks(self) -> dict[str, list[str]]:
+        """All that must apply to the bare base, by the name that selects it."""
+        return {name: self.stack([name]) for name in [*self.topics, *self.groups]}
 
 
 def parse(root: Path, topic: str, name: str) -> Patch:
@@ -175,7 +207,7 @@ def check_no_strays(root: Path, known: set[str]) -> None:
 
 def load(root: Path) -> list[Patch]:
     """Read the series, taking each added file back to the state its patch gives it."""
-    names = [(topic, name) for topic in topics(root)
+    names = [(topic, name) for topic in Order(root).topics
              if (root / "patches" / topic / "series").exists()
              for name in read_list(root, f"patches/{topic}/series")]
     patches = [parse(root, topic, name) for topic, name in names]
