@@ -63,9 +63,16 @@ if ! perf record --off-cpu=kernel --no-bpf-event -N true > out 2>&1; then
 	echo "[Skipped: $(head -n 1 out)]"
 	exit 2
 fi
-if [ "$(id -u)" != 0 ]; then
-	echo "[Skipped: needs root, for kernel call chains]"
-	exit 2
+
+is_root() {
+	[ "$(id -u)" = 0 ]
+}
+
+# Where the kernel naps, reads and writes. For other users, any frame will do.
+if is_root; then
+	naps=do_nanosleep reads=vfs_read writes=vfs_write
+else
+	naps='[^ ]+' reads='[^ ]+' writes='[^ ]+'
 fi
 
 begin "A wait has its time, state, chain and waker"
@@ -76,11 +83,11 @@ record --wakers -- sh -c 'cat < fifo & exec > fifo
 	sleep 0.5; echo; exec >&-; wait'
 run perf script -F comm,period,event,wait,ip,sym
 cp out all
-samples do_nanosleep
+samples "$naps"
 expect '^ ?sleep [0-9]{9,} offcpu-time: sleeping.* woken by an interrupt'
 cp all out
-samples 'vfs_read'
-expect '^ ?cat [0-9]+ offcpu-time: sleeping.* vfs_read .* woken by sh, thread [0-9]+ .* vfs_write '
+samples "$reads"
+expect "^ ?cat [0-9]+ offcpu-time: sleeping.* $reads .* woken by sh, thread [0-9]+ .* $writes( |\$)"
 run perf script --no-wakers
 reject 'woken by| waker:'
 
@@ -91,9 +98,9 @@ expect "of event 'wall-clock'"
 expect '\[sleeping\]'
 expect '\[on CPU\]'
 expect '\[woken by sh\]'
-expect '<- vfs_write'
+expect "<- $writes"
 run perf script --wall-clock --no-wakers -F comm,period,ip,sym
-samples do_nanosleep
+samples "$naps"
 expect '^ ?sleep [0-9]{9,} [0-9a-f]+ \[sleeping\] '
 expect '^ ?sleep [0-9]+ [0-9a-f]+ \[runnable\] '
 
@@ -102,17 +109,20 @@ record --off-cpu --off-cpu-thresh 100000 -e dummy -- sleep 0.1
 run perf script -F period,event
 ! grep offcpu-time out | grep -q -v ' *100000000000 ' || fail "a sample has another period"
 
-begin "A process that never wakes is read"
-sleep 1000 &
-stuck=$!
-until grep -q 'sleep) S' "/proc/$stuck/stat"; do sleep 0.1; done
-record --wakers -p "$stuck" -- sleep 0.2
-run perf script -F tid,period,event,wait,ip,sym
-samples do_nanosleep
-expect "^ ?$stuck [0-9]{9,} offcpu-time: sleeping, unfinished .* not woken"
-[ "$(wc -l < out)" = 1 ] || fail "not one sample"
+# Yama may keep a user from the threads that perf did not start.
+if is_root || ! grep -q -s '[1-9]' /proc/sys/kernel/yama/ptrace_scope; then
+	begin "A process that never wakes is read"
+	sleep 1000 &
+	stuck=$!
+	until grep -q 'sleep) S' "/proc/$stuck/stat"; do sleep 0.1; done
+	record --wakers -p "$stuck" -- sleep 0.2
+	run perf script -F tid,period,event,wait,ip,sym
+	samples "$naps"
+	expect "^ ?$stuck [0-9]{9,} offcpu-time: sleeping, unfinished .* not woken"
+	[ "$(wc -l < out)" = 1 ] || fail "not one sample"
+fi
 
-if perf list tracepoint 2> /dev/null | grep sched:sched_wakeup > /dev/null; then
+if is_root && perf list tracepoint 2> /dev/null | grep sched:sched_wakeup > /dev/null; then
 	begin "target-task describes the sleeper"
 	record -e sched:sched_wakeup/target-task/ -g -- sleep 0.2
 	run perf script -F comm,ip,sym,dso

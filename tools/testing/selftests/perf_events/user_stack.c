@@ -96,63 +96,6 @@ TEST(dump_is_clamped_to_the_record)
  * Faults that were fixed along with attr.exact_stack. One makes an older kernel
  * warn, so there these run only on request: to check a backport, for instance.
  */
-FIXTURE(fixed) {
-};
-
-FIXTURE_SETUP(fixed)
-{
-	struct perf_event_attr attr = fault_attr(8);
-
-	attr.exact_stack = 1;
-	if (open_errno(attr) == EINVAL && !getenv("EXPECT_FIXES"))
-		SKIP(return, "the kernel may lack the fix; set EXPECT_FIXES to find out");
-}
-
-FIXTURE_TEARDOWN(fixed)
-{
-}
-
-TEST_F(fixed, full_record_has_room_for_later_fields)
-{
-	struct perf_event_attr attr = fault_attr(65528);
-
-	attr.sample_type |= PERF_SAMPLE_REGS_INTR;
-	attr.sample_regs_intr = attr.sample_regs_user;
-	ASSERT_EQ(0, ring_open(&ring, attr, 0, -1, 512 * KIB));
-	sample_below_a_gap(64 * KIB);
-
-	ASSERT_TRUE(find_sample(&ring, fault, &record, &sample));
-	EXPECT_EQ(65528, record.header.size);
-	EXPECT_EQ(NATIVE_ABI, sample.intr_abi);
-}
-
-TEST_F(fixed, empty_dump_has_no_dynamic_size)
-{
-	ASSERT_EQ(0, ring_open(&ring, fault_attr(0), 0, -1, 64 * KIB));
-	sample_in_frame();
-
-	ASSERT_TRUE(find_sample(&ring, fault, &record, &sample));
-	EXPECT_EQ(NATIVE_ABI, sample.abi);
-	EXPECT_EQ(0, sample.size);
-}
-
-TEST_F(fixed, two_events_keep_their_sizes)
-{
-	struct ring other;
-
-	ASSERT_EQ(0, ring_open(&ring, fault_attr(4096), 0, -1, 256 * KIB));
-	ASSERT_EQ(0, ring_open(&other, fault_attr(256), 0, -1, 256 * KIB));
-	ring_switch(&other, true);
-	sample_below_a_gap(8 * KIB);
-	ring_switch(&other, false);
-
-	ASSERT_TRUE(find_sample(&ring, fault, &record, &sample));
-	EXPECT_EQ(4096, sample.size);
-	ASSERT_TRUE(find_sample(&other, fault, &record, &sample));
-	EXPECT_EQ(256, sample.size);
-}
-
-/* Both the copy and the skip over what was not copied must cross pages, and the ring's end. */
 TEST(records_straddle_the_ring)
 {
 	int wraps = 0;

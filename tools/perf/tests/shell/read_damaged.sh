@@ -1,0 +1,23 @@
+#!/bin/bash
+# Read a file that is cut short
+# SPDX-License-Identifier: GPL-2.0
+
+set -e
+
+dir=$(mktemp -d /tmp/__perf_test.read_damaged.XXXXX)
+trap 'rm -rf "$dir"' EXIT
+cd "$dir"
+
+perf record -q -B -e page-faults:u -c 1 -o whole.data perf test -w noploop 0
+perf script -i whole.data -F ip >whole
+
+# The header gives the offset and the size of the data. End the file within its last record.
+read -r offset size < <(od -An -tu8 -j40 -N16 whole.data)
+head -c $((offset + size - 4)) whole.data >cut.data
+
+if perf script -i cut.data -F ip >cut 2>errors; then
+	echo "The damage was not reported"
+	exit 1
+fi
+grep 'past the end' errors
+[ "$(wc -l <cut)" -ge $(($(wc -l <whole) - 1)) ]
