@@ -14,7 +14,7 @@ RESERVED = {".ci", "bench", "docs", "out", "patches", "qemu", "scripts", "tests"
 
 
 class SeriesError(Exception):
-    """Something for the user to mend; the message says what."""
+    """Something for the user to fix; the message says what."""
 
 
 @dataclass
