@@ -65,7 +65,7 @@ struct file {
 	/* The size that START's FDE gives, if not the true one. */
 	u32		start_size;
 	/* PLAIN's instructions have a frame of 4 words, whatever its FDE says. */
-	bool		mended;
+	bool		fixed;
 };
 
 struct image {
@@ -208,7 +208,7 @@ static void make_image(struct image *image, const struct file *file)
 	CODE(BARE_CLONE, "\xb0\x38\x0f\x05\x85\xc0\x75\x07\x5f", "\xf4\xc3");
 	/* mov $__NR_rt_sigreturn, %rax; syscall */
 	memcpy(image->text[BARE_SIGNAL], "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
-	if (file->mended)
+	if (file->fixed)
 		CODE(PLAIN, "", "\x5a\x5a\x5a\xc3");
 }
 
@@ -554,7 +554,7 @@ static int no_return(void)
 
 static int wrong_tables(void)
 {
-	MAP(PROGRAM, "program", .mended = true);
+	MAP(PROGRAM, "program", .fixed = true);
 	UNWIND(RET(PROGRAM, PLAIN), 0, 0, 0, RET(PROGRAM, START));
 	EXPECT(CUT_NONE, RET(PROGRAM, PLAIN), IN(PROGRAM, START));
 	return TEST_OK;

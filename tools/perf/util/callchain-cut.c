@@ -38,7 +38,7 @@ static const struct {
 	},
 	[CUT_BINARY_CORRUPT] = {
 		"[cut: binary corrupt]",
-		"mend the file (-v names it), or give an intact copy to 'perf buildid-cache --update'",
+		"repair the file (-v names it), or give an intact copy to 'perf buildid-cache --update'",
 	},
 	[CUT_NO_INFO] = {
 		"[cut: no unwind information]",

@@ -113,7 +113,7 @@ static void unrelocate(char *dynamic, u64 size, bool is_64, u64 start, u64 end)
 	}
 }
 
-static bool mend(char *image, size_t size, const struct parts *parts)
+static bool repair(char *image, size_t size, const struct parts *parts)
 {
 	bool is_64 = image[EI_CLASS] == ELFCLASS64, is_library;
 	Elf64_Ehdr *wide = (void *)image;
@@ -162,7 +162,7 @@ static int rebuild(const struct perf_record_mmap2 *event)
 	if (!ftruncate(fd, size))
 		image = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	done = image != MAP_FAILED && read_parts(event->tid, &parts, image) &&
-	       mend(image, size, &parts);
+	       repair(image, size, &parts);
 	if (image != MAP_FAILED)
 		munmap(image, size);
 	if (done)
