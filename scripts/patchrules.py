@@ -90,6 +90,17 @@ class Rules:
                 if not any(self.used(at, names, path, False) for at in when):
                     yield path
 
+    def sourceless(self, commit: str, makefile: str) -> Iterator[str]:
+        """The objects that a patch adds to a makefile without their sources."""
+        folder = makefile.rpartition("/")[0]
+        diff = self.git("diff-tree", "-p", "-U0", f"{commit}^", commit, "--", makefile)
+        before = self.git("cat-file", "blob", f"{commit}^:{makefile}")
+        for line in re.findall(r"^\+[\w$()-]+\s*\+=(.*)", diff, re.M):
+            for name in re.findall(r"([\w/-]+)\.o\b", line):
+                sources = (f"{folder}/{name}.{ending}" for ending in "cS")
+                if f"{name}.o" not in before and not self.git("ls-tree", commit, *sources):
+                    yield f"{name}.o"
+
     def faults(self, commit: str, following: str | None) -> Iterator[str]:
         added = self.added_lines(commit)
         code = [path for path in added if not NOT_CODE.match(path)]
@@ -100,5 +111,8 @@ class Rules:
         parts.pop(None, None)
         if len(parts) > 1:
             yield "mixes " + " with ".join(f"{part} ({path})" for part, path in parts.items())
+        for path in (path for path in added if re.search(r"/(Makefile|Build)$", path)):
+            yield from (f"{path} names {name}, which is not there yet"
+                        for name in self.sourceless(commit, path))
         if unused := list(self.unused(commit, following, [p for p in code if p.endswith(".c")])):
             yield f"nothing uses {', '.join(unused)} yet"
