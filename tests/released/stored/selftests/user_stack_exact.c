@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: GPL-2.0
+/* attr.exact_stack: a dump ends at the top of the stack, however the task came by that. */
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <linux/sched.h>
+
+#include "user_ring.h"
+
+#define FRAME_SIZE	(12 * KIB)
+#define STACK_SIZE	(256 * KIB)
+
+/* For start-up code that pops its arguments, a top is this far above the first stack pointer. */
+#define SLACK		16
+
+/* What observe() saw, in memory that children share. */
+static struct observation {
+	struct perf_event_attr	attr;
+	union record		record;
+	struct sample		sample;
+	void			*frame;
+	bool			done;
+} *seen;
+
+static uintptr_t initial_sp;
+
+static struct perf_event_attr exact_attr(uint32_t size, uint16_t foreign_kib)
+{
+	struct perf_event_attr attr = fault_attr(size);
+
+	attr.exact_stack = 1;
+	attr.sample_stack_foreign = foreign_kib;
+	return attr;
+}
+
+/* The event is opened only now, as when perf attaches to a running task. */
+static NOINLINE void observe(void)
+{
+	uint64_t words[FRAME_SIZE / 8];
+	struct ring ring;
+
+	plant(words, sizeof(words), 1);
+	seen->frame = words;
+	if (ring_open(&ring, seen->attr, 0, -1, 256 * KIB))
+		return;
+	seen->done = find_sample(&ring, take_sample(&ring), &seen->record, &seen->sample);
+	ring_close(&ring);
+}
+
+static void *thread_main(void *arg)
+{
+	observe();
+	return NULL;
+}
+
+static int clone_main(void *arg)
+{
+	observe();
+	_exit(0);
+}
+
+static void on_signal(int signal)
+{
+	observe();
+}
+
+static uintptr_t dump_end(void)
+{
+	return seen->sample.regs[SP_REG] + seen->sample.dyn_size;
+}
+
+/* Return: whether the dump has the whole frame, and is padded with zeroes to a word. */
+static bool dump_is_exact(void)
+{
+	const struct sample *sample = &seen->sample;
+
+	for (uint64_t i = sample->dyn_size; i < sample->size; i++) {
+		if (sample->stack[i])
+			return false;
+	}
+	return seen->done && sample->size - sample->dyn_size < 8 &&
+	       sample_holds(sample, seen->frame, FRAME_SIZE, 1);
+}
+
+FIXTURE(exact) {
+	/* With as much again above it, which no dump may show. */
+	char	*stack;
+	char	*top;
+};
+
+FIXTURE_SETUP(exact)
+{
+	seen = map_pages(sizeof(*seen), MAP_SHARED);
+	seen->attr = exact_attr(65528, 4);
+	if (open_errno(seen->attr) == EINVAL)
+		SKIP(return, "the kernel has no attr.exact_stack");
+
+	self->stack = map_pages(2 * STACK_SIZE, MAP_PRIVATE | MAP_POPULATE);
+	self->top = self->stack + STACK_SIZE;
+}
+
+FIXTURE_TEARDOWN(exact)
+{
+}
+
+TEST_F(exact, main_thread)
+{
+	observe();
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_EQ(initial_sp + SLACK, dump_end());
+}
+
+TEST_F(exact, pthread)
+{
+	pthread_t thread;
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, thread_main, NULL));
+	ASSERT_EQ(0, pthread_join(thread, NULL));
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_LT(seen->sample.dyn_size, FRAME_SIZE + 2 * KIB);
+}
+
+TEST_F(exact, pthread_on_our_stack)
+{
+	pthread_attr_t attr;
+	pthread_t thread;
+
+	pthread_attr_init(&attr);
+	ASSERT_EQ(0, pthread_attr_setstack(&attr, self->stack, STACK_SIZE));
+	ASSERT_EQ(0, pthread_create(&thread, &attr, thread_main, NULL));
+	ASSERT_EQ(0, pthread_join(thread, NULL));
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_LE(dump_end(), (uintptr_t)self->top);
+}
+
+TEST_F(exact, clone)
+{
+	ASSERT_LT(0, waitpid(clone(clone_main, self->top, CLONE_VM | SIGCHLD, NULL), NULL, 0));
+	ASSERT_TRUE(dump_is_exact());
+	/* The C library keeps a few words for itself. */
+	EXPECT_LE(dump_end(), (uintptr_t)self->top + SLACK);
+	EXPECT_GE(dump_end(), (uintptr_t)self->top - 2 * SLACK);
+}
+
+TEST_F(exact, clone_at_the_end_of_a_mapping)
+{
+	ASSERT_EQ(0, mprotect(self->top, PAGE, PROT_READ));
+	ASSERT_LT(0, waitpid(clone(clone_main, self->top, CLONE_VM | SIGCHLD, NULL), NULL, 0));
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_LE(dump_end(), (uintptr_t)self->top);
+}
+
+#if defined(__x86_64__) || defined(__i386__)
+TEST_F(exact, clone3)
+{
+	struct clone_args args = {
+		.flags		= CLONE_VM,
+		.exit_signal	= SIGCHLD,
+		.stack		= (uintptr_t)self->stack,
+		.stack_size	= STACK_SIZE,
+	};
+	long pid = __NR_clone3;
+
+#ifdef __x86_64__
+	asm volatile("syscall; test %0, %0; jnz 1f; call *%3; 1:"
+		     : "+a"(pid) : "D"(&args), "S"(sizeof(args)), "d"(clone_main)
+		     : "rcx", "r11", "memory");
+#else
+	asm volatile("int $0x80; test %0, %0; jnz 1f; call *%3; 1:"
+		     : "+a"(pid) : "b"(&args), "c"(sizeof(args)), "d"(clone_main) : "memory");
+#endif
+	ASSERT_EQ(pid, waitpid(pid, NULL, 0));
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_EQ((uintptr_t)self->top, dump_end());
+}
+#endif
+
+static int fork_main(void *top)
+{
+	pid_t pid = syscall(__NR_clone, SIGCHLD, 0, 0, 0, 0);
+
+	if (!pid) {
+		/* Without a hardware access flag, a page faults at its first use after fork. */
+		*(char *)top = 0;
+		clone_main(NULL);
+	}
+	_exit(waitpid(pid, NULL, 0) != pid);
+}
+
+TEST_F(exact, fork_of_a_thread)
+{
+	ASSERT_LT(0, waitpid(clone(fork_main, self->top, CLONE_VM | SIGCHLD, self->top), NULL, 0));
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_LE(dump_end(), (uintptr_t)self->top + SLACK);
+}
+
+TEST_F(exact, vfork)
+{
+	pid_t pid = vfork();
+
+	if (!pid)
+		clone_main(NULL);
+	ASSERT_EQ(pid, waitpid(pid, NULL, 0));
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_EQ(initial_sp + SLACK, dump_end());
+}
+
+static int exec_main(void *arg)
+{
+	execl("/proc/self/exe", "user_stack_exact", "--after-exec", NULL);
+	_exit(2);
+}
+
+static int after_exec(void)
+{
+	seen = map_pages(sizeof(*seen), MAP_SHARED);
+	seen->attr = exact_attr(65528, 4);
+	observe();
+	return !dump_is_exact() || dump_end() != initial_sp + SLACK;
+}
+
+TEST_F(exact, exec_from_another_stack)
+{
+	int status;
+
+	ASSERT_LT(0, waitpid(clone(exec_main, self->top, CLONE_VM | SIGCHLD, NULL), &status, 0));
+	EXPECT_EQ(0, status);
+}
+
+TEST_F(exact, alternate_signal_stack)
+{
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_ONSTACK };
+	stack_t stack = { .ss_sp = self->stack, .ss_size = STACK_SIZE };
+
+	ASSERT_EQ(0, sigaltstack(&stack, NULL));
+	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
+	raise(SIGUSR1);
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_EQ((uintptr_t)self->top, dump_end());
+}
+
+TEST_F(exact, foreign_stack_has_its_own_limit)
+{
+	call_on_stack(observe, self->stack, STACK_SIZE);
+	ASSERT_TRUE(seen->done);
+	EXPECT_EQ(4 * KIB, seen->sample.dyn_size);
+
+	seen->attr.sample_stack_foreign = 0;
+	call_on_stack(observe, self->stack, STACK_SIZE);
+	ASSERT_TRUE(seen->done);
+	EXPECT_EQ(0, seen->sample.size);
+}
+
+TEST_F(exact, size_is_a_cap)
+{
+	seen->attr.sample_stack_user = 1024;
+	observe();
+	ASSERT_TRUE(seen->done);
+	EXPECT_EQ(1024, seen->sample.dyn_size);
+
+	call_on_stack(observe, self->stack, STACK_SIZE);
+	EXPECT_EQ(1024, seen->sample.dyn_size);
+}
+
+TEST_F(exact, deep_stack_fills_the_record)
+{
+	uint64_t words[80 * KIB / 8];
+
+	plant(words, sizeof(words), 2);
+	observe();
+	keep(words);
+	ASSERT_TRUE(dump_is_exact());
+	EXPECT_EQ(65528, seen->record.header.size);
+}
+
+static struct ring dirty_ring;
+
+static void sample_into_dirty_ring(void)
+{
+	seen->done = find_sample(&dirty_ring, take_sample(&dirty_ring), &seen->record,
+				 &seen->sample);
+}
+
+TEST_F(exact, what_is_not_copied_is_zero)
+{
+	const struct sample *sample = &seen->sample;
+
+	ASSERT_EQ(0, ring_open(&dirty_ring, exact_attr(65528, 8), 0, -1, 64 * KIB));
+	memset(self->top, 0xff, STACK_SIZE);
+	for (int i = 0; i < 32; i++)
+		call_on_stack(sample_into_dirty_ring, self->stack, STACK_SIZE);
+
+	ASSERT_EQ(0, munmap(self->top, STACK_SIZE));
+	call_on_stack(sample_into_dirty_ring, self->stack, STACK_SIZE);
+	ASSERT_TRUE(seen->done);
+	ASSERT_EQ(8 * KIB, sample->size);
+	ASSERT_TRUE(copy_is_full(dump_end(), (uintptr_t)self->top));
+	for (uint64_t i = sample->dyn_size; i < sample->size; i++)
+		ASSERT_EQ(0, sample->stack[i]);
+}
+
+TEST_F(exact, overwrite)
+{
+	uint64_t words[FRAME_SIZE / 8], position;
+	struct ring ring;
+
+	seen->attr.write_backward = 1;
+	ASSERT_EQ(0, ring_open(&ring, seen->attr, 0, -1, 128 * KIB));
+	for (int i = 1; i <= 40; i++) {
+		plant(words, sizeof(words), i);
+		take_sample(&ring);
+	}
+
+	position = ring_head(&ring);
+	for (int i = 40; i > 37; i--) {
+		ring_peek(&ring, position, &seen->record);
+		ASSERT_TRUE(parse_sample(&ring.attr, &seen->record, &seen->sample));
+		EXPECT_TRUE(sample_holds(&seen->sample, words, sizeof(words), i));
+		EXPECT_EQ(initial_sp + SLACK, dump_end());
+		position += seen->record.header.size;
+	}
+}
+
+TEST_F(exact, kernel_thread_has_none)
+{
+	int err = sample_kernel_thread(exact_attr(64, 1), &seen->record, &seen->sample);
+
+	if (err == EACCES)
+		SKIP(return, "not allowed to profile a CPU");
+	ASSERT_EQ(0, err);
+	EXPECT_EQ(0, seen->sample.size);
+}
+
+TEST_F(exact, bad_attrs)
+{
+	struct perf_event_attr attr = exact_attr(8192, 1);
+
+	attr.sample_type &= ~PERF_SAMPLE_STACK_USER;
+	EXPECT_EQ(EINVAL, open_errno(attr));
+
+	attr = fault_attr(8192);
+	attr.sample_stack_foreign = 1;
+	EXPECT_EQ(EINVAL, open_errno(attr));
+
+	EXPECT_EQ(EINVAL, open_errno(exact_attr(8193, 1)));
+	EXPECT_EQ(EINVAL, open_errno(exact_attr(65536, 1)));
+}
+
+int main(int argc, char **argv)
+{
+	/* The kernel starts a program with its stack pointer at argc. */
+	initial_sp = (uintptr_t)argv - sizeof(long);
+
+	if (argc == 2 && !strcmp(argv[1], "--after-exec"))
+		return after_exec();
+	return test_harness_run(argc, argv);
+}
