@@ -134,13 +134,18 @@ def firefox(name):
     return +found
 
 
-def check_all(name, expected, fold=lambda text: text):
+def by_track(stacks):
+    """With the name of the Firefox track in place of the event and the comm"""
+    several = len({event for event, *_ in stacks}) > 1
+    return Counter({(f"{comm} [{event}]" if several else comm, *frames): period
+                    for (event, comm, *frames), period in stacks.items()})
+
+
+def check_all(name, expected):
     """Every format must hold just these stacks."""
     several = len({event for event, *_ in expected}) > 1
     same(html(name), expected, "the page")
     same(pprof(name), expected, "pprof")
-    same(folded(name), Counter({tuple(map(fold, stack[not several:])): period
-                                for stack, period in expected.items()}), "folded")
-    same(firefox(name), Counter({(f"{comm} [{event}]" if several else comm, *frames): period
-                                 for (event, comm, *frames), period in expected.items()}),
-         "Firefox")
+    same(folded(name), Counter({stack[not several:]: period for stack, period in expected.items()}),
+         "folded")
+    same(firefox(name), by_track(expected), "Firefox")
