@@ -58,7 +58,7 @@ def html(name):
 
 def go_pprof(name, *options):
     done = run("go", "tool", "pprof", *options, f"{name}.pprof")
-    assert not done.stderr, done.stderr
+    assert not done.stderr or done.stderr.startswith(b"tagfocus:Interpreted"), done.stderr
     return done.stdout.decode()
 
 
