@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <linux/kernel.h>
 #include "tests/tests.h"
-#include "tests/hists_common.h"
 #include "util/callchain.h"
 #include "util/debug.h"
 #include "util/evlist.h"
@@ -13,6 +12,7 @@
 #include "util/parse-events.h"
 #include "util/sort.h"
 #include "util/symbol.h"
+#include "tests/hists_common.h"
 
 #define PERIOD 1000
 

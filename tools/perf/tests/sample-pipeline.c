@@ -40,8 +40,10 @@ static int receive(struct sample_stage *sink, union perf_event *event, struct pe
 /* Send a record, and then overwrite all that it pointed to, as the next one would. */
 static int feed(struct receiver *receiver, u32 type, u32 tid, bool deferred, u64 last)
 {
-	static u64 record[8], reg;
-	union perf_event *event = (union perf_event *)record;
+	static union perf_event buffer;
+	static u64 reg;
+	union perf_event *event = &buffer;
+	u64 *record = (u64 *)event;
 	struct perf_tool tool = { .merge_deferred_callchains = true };
 	struct regs_dump regs = { .abi = PERF_SAMPLE_REGS_ABI_64, .mask = 1, .regs = &reg };
 	struct perf_sample sample = {
@@ -52,10 +54,10 @@ static int feed(struct receiver *receiver, u32 type, u32 tid, bool deferred, u64
 	int err;
 
 	memcpy(&record[1], (u64[]){ COOKIE, 2, PERF_CONTEXT_USER, last, RAW }, 5 * sizeof(u64));
-	event->header = (struct perf_event_header){ .type = type, .size = sizeof(record) };
+	event->header = (struct perf_event_header){ .type = type, .size = 6 * sizeof(u64) };
 	reg = REG;
 	err = sample_pipeline__event(&receiver->pipeline, &tool, event, &sample, NULL);
-	memset(record, 0, sizeof(record));
+	memset(event, 0, sizeof(*event));
 	reg = 0;
 	return err;
 }

@@ -14,6 +14,7 @@
 #include "synthetic-events.h"
 #include "thread.h"
 #include "unwind.h"
+#include "ustack/ustack.h"
 
 /* A record's size is a multiple of 8 that fits in 16 bits. */
 #define MAX_RECORD_WORDS	(PERF_SAMPLE_MAX_SIZE / sizeof(u64) - 1)
@@ -73,8 +74,14 @@ static int unwind_sample(struct callchain_converter *converter, struct perf_samp
 	chain->ips[nr_kernel] = PERF_CONTEXT_USER;
 	chain->nr = nr_kernel + 1;
 	converter->cut = CUT_NONE;
-	err = unwind__get_chain(add_entry, converter, thread, sample, room,
-				UNWIND_MARK_CUT | UNWIND_FOR_RECORD);
+	if (sample->misc & PERF_RECORD_MISC_STACK_SKIPPED) {
+		err = unwind__get_chain(add_entry, converter, thread, sample, 1, UNWIND_FOR_RECORD);
+		converter->cut = CUT_BEHIND;
+		machine->cuts.chains[CUT_BEHIND]++;
+	} else {
+		err = unwind__get_chain(add_entry, converter, thread, sample, room,
+					UNWIND_MARK_CUT | UNWIND_FOR_RECORD);
+	}
 	thread__put(thread);
 
 	if (!err && (chain->nr > nr_kernel + 1 || converter->cut)) {
@@ -112,6 +119,7 @@ static int convert_event(struct sample_stage *stage, union perf_event *event,
 	}
 
 	converter->event->header = event->header;
+	converter->event->header.misc &= ~PERF_RECORD_MISC_STACK_SKIPPED;
 	converter->event->header.size = size;
 	return perf_event__synthesize_sample(converter->event, sample_type, attr->read_format,
 					     attr->branch_sample_type, &converted) ?:
@@ -137,4 +145,16 @@ struct sample_stage *callchain_converter__new(void)
 		.event	= (void *)(converter + 1) + PERF_SAMPLE_MAX_SIZE,
 	};
 	return &converter->stage;
+}
+
+/* Make an event's attr describe its samples once they are converted. */
+void evsel__drop_stack_dumps(struct evsel *evsel)
+{
+	struct perf_event_attr *attr = &evsel->core.attr;
+
+	attr->sample_type &= ~(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
+	attr->sample_regs_user = 0;
+	attr->sample_stack_user = 0;
+	attr->exclude_callchain_user = 0;
+	perf_event_attr__clear_ustack(attr);
 }

@@ -92,6 +92,10 @@ static const struct {
 		"[cut: not permitted]",
 		"more stack takes the right to ptrace: let perf start the program, or have CAP_PERFMON",
 	},
+	[CUT_BEHIND] = {
+		"[cut: unwinder behind]",
+		"perf record could not keep up; lower -F, or leave it more CPU time",
+	},
 };
 
 const char *callchain_cut__name(enum callchain_cut cut)

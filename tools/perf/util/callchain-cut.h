@@ -36,6 +36,7 @@ enum callchain_cut {
 	CUT_GOROUTINE,
 	CUT_SWITCHING,
 	CUT_NOT_PERMITTED,
+	CUT_BEHIND,
 	CUT_NR,
 };
 

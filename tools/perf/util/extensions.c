@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <string.h>
 #include <linux/bitops.h>
+#include <linux/string.h>
 
 #include "debug.h"
 #include "evlist.h"
@@ -86,4 +87,17 @@ void perf_event_attr__prepare_for_file(struct perf_event_attr *attr)
 	/* Nor need a reader know how a sample came about. */
 	attr->target_task = 0;
 	attr->fold_kernel = 0;
+}
+
+/* A reader refuses an attr that is longer than its own, even if the rest is zero. */
+u32 evlist__attr_size_for_file(struct evlist *evlist)
+{
+	struct evsel *evsel;
+
+	evlist__for_each_entry(evlist, evsel) {
+		if (memchr_inv((void *)&evsel->core.attr + PERF_ATTR_SIZE_VER7, 0,
+			       sizeof(evsel->core.attr) - PERF_ATTR_SIZE_VER7))
+			return sizeof(evsel->core.attr);
+	}
+	return PERF_ATTR_SIZE_VER7;
 }

@@ -23,6 +23,7 @@ extern const struct perf_extension perf_extensions[];
 u32 evlist__extensions(struct evlist *evlist);
 void evlist__check_extensions(struct evlist *evlist, u32 named);
 int perf_extensions__add(u32 *named, const char *name, u32 version);
+u32 evlist__attr_size_for_file(struct evlist *evlist);
 void perf_event_attr__prepare_for_file(struct perf_event_attr *attr);
 
 #endif /* __PERF_EXTENSIONS_H */

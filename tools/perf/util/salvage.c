@@ -97,10 +97,16 @@ bool perf_header__salvage(struct perf_header *header, int fd, const char *path)
 	struct stat st;
 	u64 size, end;
 
-	if (!header->data_size || fstat(fd, &st) || !S_ISREG(st.st_mode))
+	if (fstat(fd, &st) || !S_ISREG(st.st_mode) || (u64)st.st_size <= header->data_offset)
 		return false;
 
+	/* The recorder was killed, or could not write, before it got to fill the header in. */
 	size = st.st_size;
+	if (!header->data_size) {
+		bitmap_zero(header->adds_features, HEADER_FEAT_BITS);
+		header->data_size = size - header->data_offset;
+		header->feat_offset = size + 1;
+	}
 	if (!drop_cut_features(header, fd, size) && header->feat_offset <= size)
 		return false;
 

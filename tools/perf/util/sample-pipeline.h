@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <linux/list.h>
 
+struct evsel;
 struct machine;
 struct perf_sample;
 struct perf_tool;
@@ -50,6 +51,11 @@ int sample_pipeline__flush(struct sample_pipeline *pipeline);
 void sample_pipeline__exit(struct sample_pipeline *pipeline);
 
 struct sample_stage *callchain_join__new(void);
+
+/* Tells the converter that a sample's dump was thrown away. No file has this. */
+#define PERF_RECORD_MISC_STACK_SKIPPED	(1 << 12)
+
 struct sample_stage *callchain_converter__new(void);
+void evsel__drop_stack_dumps(struct evsel *evsel);
 
 #endif /* __PERF_SAMPLE_PIPELINE_H */

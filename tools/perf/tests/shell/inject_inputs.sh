@@ -23,10 +23,8 @@ test_directory() {
 check "A recording made with --threads" test_directory
 
 test_pipe_to_file() {
-	perf record -e task-clock:u -o - true | perf inject -i - -o file.data &&
-		perf report --header-only -i file.data >header &&
-		grep -Fx "# hostname : $(uname -n)" header &&
-		grep -Fx "# os release : $(uname -r)" header
+	perf record -e page-faults:u -c 1 -o - true | perf inject -b -i - -o file.data &&
+		perf buildid-list -i file.data | grep '^[0-9a-f]\{16,\} .*/true$'
 }
 check "The features of a pipe that becomes a file" test_pipe_to_file
 

@@ -8,7 +8,7 @@ dir=$(mktemp -d /tmp/__perf_test.read_damaged.XXXXX)
 trap 'rm -rf "$dir"' EXIT
 cd "$dir"
 
-perf record -q -B -e page-faults:u -c 1 -o whole.data perf test -w noploop 0
+perf record -q -B -e page-faults:u -c 1 -o whole.data true
 perf script -i whole.data -F ip >whole
 
 # The header gives the offset and the size of the data. End the file within its last record.
@@ -21,3 +21,8 @@ if perf script -i cut.data -F ip >cut 2>errors; then
 fi
 grep 'past the end' errors
 [ "$(wc -l <cut)" -ge $(($(wc -l <whole) - 1)) ]
+
+# A recorder that is killed leaves a size of 0 in the header.
+head -c $((offset + size)) whole.data >killed.data
+dd if=/dev/zero of=killed.data bs=8 seek=6 count=1 conv=notrunc status=none
+perf script -i killed.data -F ip | cmp - whole

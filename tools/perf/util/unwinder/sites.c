@@ -22,6 +22,7 @@
 #include "step.h"
 #include "util/dso.h"
 #include "util/hashmap.h"
+#include "util/machine.h"
 #include "util/map.h"
 #include "util/symbol.h"
 
@@ -387,4 +388,24 @@ u64 unwind_site__bias(struct map *map, u64 addr)
 
 	unwind_binary__locate(sites->binary, map__map_ip(map, addr), &vaddr, &code);
 	return addr - vaddr;
+}
+
+/* How many DSOs that no process maps any more may stay open, for the next that does. */
+#define MAX_IDLE_DSOS	64
+
+static int trim_dso(struct dso *dso, void *arg)
+{
+	unsigned int *nr_idle = arg;
+
+	if (*dso__unwind_sites_ptr(dso) && refcount_read(&RC_CHK_ACCESS(dso)->refcnt) == 1 &&
+	    ++*nr_idle > MAX_IDLE_DSOS)
+		dso__free_unwind_sites(dso);
+	return 0;
+}
+
+void machine__trim_unwind_sites(struct machine *machine)
+{
+	unsigned int nr_idle = 0;
+
+	dsos__for_each_dso(&machine->dsos, trim_dso, &nr_idle);
 }

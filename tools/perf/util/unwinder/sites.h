@@ -9,6 +9,7 @@
 #include "util/callchain-cut.h"
 
 struct dso;
+struct machine;
 struct map;
 struct symbol;
 struct unwind_arch;
@@ -50,9 +51,11 @@ u64 unwind_site__bias(struct map *map, u64 addr);
 #ifdef HAVE_LIBDW_SUPPORT
 void dso__check_unwind_sites(struct dso *dso);
 void dso__free_unwind_sites(struct dso *dso);
+void machine__trim_unwind_sites(struct machine *machine);
 #else
 static inline void dso__check_unwind_sites(struct dso *dso __maybe_unused) {}
 static inline void dso__free_unwind_sites(struct dso *dso __maybe_unused) {}
+static inline void machine__trim_unwind_sites(struct machine *machine __maybe_unused) {}
 #endif
 
 #endif /* __PERF_UNWINDER_SITES_H */

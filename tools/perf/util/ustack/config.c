@@ -84,7 +84,11 @@ void evsel__config_ustack(struct evsel *evsel, const struct callchain_param *par
 	struct perf_event_attr *attr = &evsel->core.attr;
 	u32 size = param->dump_size;
 
-	if (param->defer_stack) {
+	/* No dump reaches the file, so take the best that there is. */
+	if (param->convert && !size && !perf_can_dump_exact_stack())
+		size = USTACK_SAMPLE_MAX;
+
+	if (param->defer_stack || (param->convert && perf_can_defer_stack())) {
 		if (perf_can_defer_stack()) {
 			config_deferred(evsel, size);
 			return;

@@ -100,6 +100,10 @@ static u64 dict_size(struct evlist *evlist)
 		if (attr->defer_stack && !attr->write_backward)
 			size = max_t(u64, DICT_SIZE, roundup_pow_of_two(attr->sample_stack_user));
 	}
+	/* A converter that falls behind drops records, and each would spoil its mirror. */
+	if (callchain_param.convert)
+		return 0;
+
 	if (!size || callchain_param.dict_size_set)
 		return size ? callchain_param.dict_size : 0;
 
@@ -168,7 +172,7 @@ void evsel__ustack_warn_lost(const struct evsel *evsel, u64 lost)
 /* Return: the data pages for each ring if the user named none, or UINT_MAX for the default. */
 unsigned int evlist__ustack_ring_pages(struct evlist *evlist)
 {
-	bool wanted = false;
+	bool wanted = callchain_param.convert;
 	struct evsel *evsel;
 	u64 budget, size;
 
