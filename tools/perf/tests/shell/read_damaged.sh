@@ -19,7 +19,7 @@ if perf script -i cut.data -F ip >cut 2>errors; then
 	echo "The damage was not reported"
 	exit 1
 fi
-grep 'past the end' errors
+grep 'is truncated' errors
 [ "$(wc -l <cut)" -ge $(($(wc -l <whole) - 1)) ]
 
 # A recorder that is killed leaves a size of 0 in the header.
