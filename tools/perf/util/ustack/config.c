@@ -12,7 +12,7 @@
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/perf_api_probe.h"
-#include "util/string2.h"
+#include "util/units.h"
 
 /* What a deferred dump holds if the user gave no size. */
 #define DEFERRED_SIZE		SZ_1M
@@ -20,11 +20,16 @@
 /* Parse a number that may end in K or M. Return: 0 or -EINVAL. */
 int ustack__parse_bytes(const char *str, u64 *bytes)
 {
+	struct parse_tag tags[] = {
+		{ 'K', SZ_1K }, { 'k', SZ_1K }, { 'M', SZ_1M }, { 'm', SZ_1M }, {}
+	};
 	char *end;
 
 	*bytes = strtoull(str, &end, 0);
-	if (*end || end == str)
-		*bytes = perf_atoll(str);
+	if (end == str || (*end && end[1]))
+		return -EINVAL;
+	if (*end)
+		*bytes = parse_tag_value(str, tags);
 	return *bytes > UINT32_MAX ? -EINVAL : 0;
 }
 
