@@ -49,6 +49,7 @@ struct live_converter {
 	struct evlist		*evlist;
 	pthread_t		thread;
 
+	/* Guards all down to @err. */
 	struct mutex		lock;
 	struct cond		changed;
 	/* The last batch is still being filled, unless it ends a round. */

@@ -103,6 +103,8 @@ bool perf_header__salvage(struct perf_header *header, int fd, const char *path)
 	/* The recorder was killed, or could not write, before it got to fill the header in. */
 	size = st.st_size;
 	if (!header->data_size) {
+		if (perf_header__has_feat(header, HEADER_DIR_FORMAT))
+			return false;
 		bitmap_zero(header->adds_features, HEADER_FEAT_BITS);
 		header->data_size = size - header->data_offset;
 		header->feat_offset = size + 1;

@@ -53,7 +53,7 @@ void sample_pipeline__exit(struct sample_pipeline *pipeline);
 struct sample_stage *callchain_join__new(void);
 
 /* Tells the converter that a sample's dump was thrown away. No file has this. */
-#define PERF_RECORD_MISC_STACK_SKIPPED	(1 << 12)
+#define PERF_RECORD_MISC_STACK_SKIPPED	0x1000
 
 struct sample_stage *callchain_converter__new(void);
 void evsel__drop_stack_dumps(struct evsel *evsel);

@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf archive without a build id cache
 # SPDX-License-Identifier: GPL-2.0
+# perf archive without a build id cache
 
 set -e
 

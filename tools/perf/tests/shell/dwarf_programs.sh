@@ -1,6 +1,7 @@
 #!/bin/bash
-# Call chains of programs that are built to differ
 # SPDX-License-Identifier: GPL-2.0
+# Call chains of programs that are built to differ
+# shellcheck disable=SC2317 # check() calls the tests by name
 
 if ! perf check feature -q libdw-dwarf-unwind || ! command -v cc >/dev/null; then
 	echo "Needs libdw and a compiler [Skipped]"

@@ -1,6 +1,7 @@
 #!/bin/bash
-# perf inject of directories and pipes
 # SPDX-License-Identifier: GPL-2.0
+# perf inject of directories and pipes
+# shellcheck disable=SC2317 # check() calls the tests by name
 
 dir=$(mktemp -d /tmp/__perf_test.inject_inputs.XXXXX) || exit
 trap 'rm -rf "$dir"' EXIT

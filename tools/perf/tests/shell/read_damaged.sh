@@ -1,6 +1,6 @@
 #!/bin/bash
-# Read a file that is cut short
 # SPDX-License-Identifier: GPL-2.0
+# Read a file that is cut short
 
 set -e
 
@@ -15,12 +15,12 @@ perf script -i whole.data -F ip >whole
 read -r offset size < <(od -An -tu8 -j40 -N16 whole.data)
 head -c $((offset + size - 4)) whole.data >cut.data
 
-if perf script -i cut.data -F ip >cut 2>errors; then
+if perf script -i cut.data -F ip >rest 2>errors; then
 	echo "The damage was not reported"
 	exit 1
 fi
 grep 'is truncated' errors
-[ "$(wc -l <cut)" -ge $(($(wc -l <whole) - 1)) ]
+[ "$(wc -l <rest)" -ge $(($(wc -l <whole) - 1)) ]
 
 # A recorder that is killed leaves a size of 0 in the header.
 head -c $((offset + size)) whole.data >killed.data

@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf record: convert call chains while recording
 # SPDX-License-Identifier: GPL-2.0
+# perf record: convert call chains while recording
 
 set -e
 
@@ -18,7 +18,7 @@ perf evlist -v -i perf.data | grep 'STACK_USER\|REGS_USER' && exit 1
 
 # What cannot work is refused in one line, with the workload and the last file untouched.
 cp perf.data before
-for options in -g "--call-graph=dwarf --overwrite" "--call-graph=dwarf --user-regs"; do
+for options in -g "--call-graph=dwarf "{--overwrite,--user-regs,--intr-regs}; do
 	# shellcheck disable=SC2086 # several words
 	"${record[@]}" $options --no-quiet -- touch started 2>errors && exit 1
 	grep '^Cannot use --convert-callchain' errors

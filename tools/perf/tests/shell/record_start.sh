@@ -1,6 +1,7 @@
 #!/bin/bash
-# perf record gets started
 # SPDX-License-Identifier: GPL-2.0
+# perf record gets started
+# shellcheck disable=SC2016,SC2317 # the workload expands its own words; tests are called by name
 
 dir=$(mktemp -d /tmp/__perf_test.record_start.XXXXX) || exit
 trap 'rm -rf "$dir"' EXIT

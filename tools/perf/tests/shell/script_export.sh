@@ -1,6 +1,6 @@
 #!/bin/bash
-# perf script: formats of other tools
 # SPDX-License-Identifier: GPL-2.0
+# perf script: formats of other tools
 
 set -e
 

@@ -58,7 +58,9 @@ static void put_words(FILE *fp, const char *name, const struct table *table, siz
 /* Each frame is a function, and each path a resource. */
 static int put_shared(const struct export_profile *profile, FILE *fp)
 {
-	static const char * const no_place[] = { "nativeSymbol", "innerWindowID", "line", "column" };
+	static const char * const no_place[] = {
+		"nativeSymbol", "innerWindowID", "line", "column",
+	};
 	const struct table *frames = &profile->frames;
 	struct table paths;
 	int err = 0;
@@ -107,7 +109,8 @@ static int put_shared(const struct export_profile *profile, FILE *fp)
 	put_constant(fp, "type", paths.nr, "0");
 	table__exit(&paths);
 
-	fputs("},\n\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],\"name\":[],", fp);
+	fputs("},\n\"nativeSymbols\":{\"length\":0,\"libIndex\":[],\"address\":[],", fp);
+	fputs("\"name\":[],", fp);
 	fputs("\"functionSize\":[]},\"sources\":{\"length\":0,\"uuid\":[],\"filename\":[]}}", fp);
 	return err;
 }
@@ -196,7 +199,8 @@ static int put_thread(const struct export_profile *profile, FILE *fp, struct tab
 	fprintf(fp, "\",\"isMainThread\":%s,\"processType\":\"default\",\"pausedRanges\":[],",
 		track[TRACK_PID] == track[TRACK_TID] && tid->count == 1 ? "true" : "false");
 	fputs("\"processStartupTime\":0,\"processShutdownTime\":null,", fp);
-	fputs("\"registerTime\":0,\"unregisterTime\":null,\"markers\":{\"length\":0,\"data\":[],", fp);
+	fputs("\"registerTime\":0,\"unregisterTime\":null,", fp);
+	fputs("\"markers\":{\"length\":0,\"data\":[],", fp);
 	fputs("\"name\":[],\"startTime\":[],\"endTime\":[],\"phase\":[],\"category\":[]}", fp);
 	put_samples(fp, points, nr, event[EVENT_IS_TIME]);
 	putc('}', fp);
@@ -217,7 +221,8 @@ static void put_meta(const struct export_profile *profile, FILE *fp)
 	fputs_json(string_at(profile, profile->title), fp);
 	fputs(",\"interval\":1,\"startTime\":0,\"processType\":0,\"stackwalk\":1,", fp);
 	fputs("\"symbolicated\":true,\"markerSchema\":[],\"usesOnlyOneStackType\":true,", fp);
-	fputs("\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}", fp);
+	fputs("\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",", fp);
+	fputs("\"threadCPUDelta\":\"ns\"}", fp);
 	begin_column(fp, "categories");
 	for (size_t i = 0; i < ARRAY_SIZE(categories); i++)
 		fprintf(fp, "%s{\"name\":\"%s\",\"color\":\"%s\",\"subcategories\":[\"Other\"]}",

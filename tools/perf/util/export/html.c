@@ -4,10 +4,11 @@
 
 #include "profile.h"
 
-asm(".pushsection .rodata\n"
-    "flamegraph_html: .incbin \"util/export/flamegraph.html\"\n"
-    ".byte 0\n"
-    ".popsection");
+asm(
+	".pushsection .rodata\n"
+	"flamegraph_html: .incbin \"util/export/flamegraph.html\"\n"
+	".byte 0\n"
+	".popsection");
 extern const char flamegraph_html[] __attribute__((visibility("hidden")));
 
 static void write_table(FILE *fp, const char *name, const struct table *table, int nr_words,

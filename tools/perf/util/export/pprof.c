@@ -152,7 +152,8 @@ static void put_profile(struct encoder *enc)
 	}
 	for (size_t i = 0; i < profile->frames.nr; i++) {
 		put_number(enc, &enc->field, ID, i + 1);
-		put_number(enc, &enc->field, FUNCTION_NAME, key_at(&profile->frames, i)[FRAME_NAME]);
+		put_number(enc, &enc->field, FUNCTION_NAME,
+			   key_at(&profile->frames, i)[FRAME_NAME]);
 		put_message(enc, &enc->out, FUNCTION, &enc->field);
 	}
 	for (size_t i = 0; i < profile->strings.nr + ARRAY_SIZE(words); i++) {

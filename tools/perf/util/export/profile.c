@@ -180,6 +180,8 @@ int export__sample(struct export *export, struct perf_sample *sample, struct add
 struct export_profile *export_profile__new(const char *title)
 {
 	struct export_profile *profile = calloc(1, sizeof(*profile));
+	/* No call has this key. */
+	const int empty[] = { 0, 0, -1 };
 	int name = -1;
 
 	if (!profile)
@@ -188,9 +190,7 @@ struct export_profile *export_profile__new(const char *title)
 	for (size_t i = 0; i < ARRAY_SIZE(profile->all); i++)
 		table__init(&profile->all[i]);
 
-	/* No call has the key of the empty stack. */
-	if (!add_string(profile, "") &&
-	    !add_words(&profile->stacks, (int[]){ 0, 0, -1 }, 3 * sizeof(int)))
+	if (!add_string(profile, "") && !add_words(&profile->stacks, empty, sizeof(empty)))
 		name = add_string(profile, title);
 	if (name < 0) {
 		export_profile__delete(profile);

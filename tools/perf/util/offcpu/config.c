@@ -182,7 +182,8 @@ int offcpu__add_events(struct offcpu_opts *offcpu, struct evlist *evlist, struct
 	}
 
 	/* Waits are often at the same stack, which then costs next to nothing. */
-	if (callchain->enabled && callchain->record_mode == CALLCHAIN_DWARF && perf_can_defer_stack())
+	if (callchain->enabled && callchain->record_mode == CALLCHAIN_DWARF &&
+	    perf_can_defer_stack())
 		callchain->defer_stack = true;
 
 	opts->sample_identifier = true;

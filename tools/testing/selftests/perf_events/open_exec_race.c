@@ -60,6 +60,7 @@ FIXTURE_TEARDOWN(race)
 
 TEST_F_TIMEOUT(race, exec_finds_the_event_on_its_owners_list, 100)
 {
+	struct sched_param real_time = { .sched_priority = 1 };
 	int status, nr_opened = 0;
 	cpu_set_t cpus;
 	pid_t target;
@@ -76,7 +77,7 @@ TEST_F_TIMEOUT(race, exec_finds_the_event_on_its_owners_list, 100)
 	if (!target)
 		_exit(nap_and_exec(NR_EXECS));
 
-	if (sched_setscheduler(target, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }))
+	if (sched_setscheduler(target, SCHED_FIFO, &real_time))
 		TH_LOG("without a real-time priority the race is seldom met");
 
 	while (!waitpid(target, &status, WNOHANG)) {
