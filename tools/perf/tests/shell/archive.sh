@@ -20,4 +20,5 @@ fi
 perf record -N -e page-faults:u -c 1 -o perf.data "$program"
 perf archive perf.data
 HOME=$dir/there perf archive --unpack perf.data.tar.bz2
-cmp "$program" "there/.debug/.build-id/${id:0:2}/${id:2}/elf"
+# For a missing file cmp gives 2, which would mean a skip.
+cmp "$program" "there/.debug/.build-id/${id:0:2}/${id:2}/elf" || exit 1
