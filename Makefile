@@ -109,5 +109,5 @@ help: ## show this text
 	@echo "  LINUX=path    take the base from this tree or tarball, not from the network"
 	@echo "  CACHE=dir     keep downloads and objects here (default ~/.cache/wholestack)"
 	@echo "  TREE=dir      build and test this edit tree as it stands"
-	@echo "  JOBS=N        run N compilers or test suites at once (default: one a processor)"
+	@echo "  JOBS=N        run N compilers or test suites at once (default: about one a processor)"
 	@echo "  NO_DEPS=1     do not check or install packages"
