@@ -4,7 +4,7 @@
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all kernel perf stock debug qemu run test runtimes stress compare port bench lint
+.PHONY: all kernel perf stock debug qemu run test runtimes pmu stress compare port bench lint
 .PHONY: import export apply mail check-series deb kernel-deb clean help
 
 KERNEL ?= series
@@ -28,7 +28,7 @@ debug: ## build out/debug/bzImage, with KASAN, lockdep and the like
 	@scripts/deps build
 	@scripts/build debug kernel
 
-qemu: ## build out/qemu-pt, the test machine with a model of Intel PT
+qemu: ## build out/qemu-pt, the test machine with models of Intel PT and a PMU
 	@scripts/deps build run qemu
 	@qemu/build
 
@@ -52,6 +52,13 @@ runtimes: ## judge the chains of Go, Java, Node, Python and more, beside stock; 
 	@scripts/build series perf kernel
 	@scripts/build stock perf
 	@set -f; tests/runtimes/all $$T
+
+pmu: ## sweep an NMI over the kernel, and judge every case with cycles; ON=host or kvm for hardware
+	@scripts/deps build run test
+	@scripts/build series perf $(if $(filter host,$(ON)),,kernel)
+	@$(if $(filter debug,$(KERNEL)),$(MAKE) debug)
+	@$(if $(filter host kvm,$(ON)),,$(MAKE) qemu)
+	@tests/pmu/all
 
 stress: ## every selftest and then random abuse, on the debug kernel; MINUTES=30, SEED=N
 	@scripts/deps build run test

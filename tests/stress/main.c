@@ -32,6 +32,7 @@ static const struct {
 	bool		root_only;
 } tallies[NR_TALLIES] = {
 	[CLOCK]		= { "clock samples" },
+	[CYCLES]	= { "samples of cycles" },
 	[PAGE_FAULT]	= { "page fault samples" },
 	[SWITCH]	= { "context switch samples", true },
 	[WATCHPOINT]	= { "watchpoint samples" },

@@ -76,6 +76,12 @@ static void choose_source(struct perf_event_attr *attr, enum tally kind)
 		attr->sample_period = (20 + roll(60)) * MS;
 		attr->config = one_in(2) ? PERF_COUNT_SW_CPU_CLOCK : attr->config;
 		attr->fold_kernel = attr->exclude_kernel && one_in(2);
+	} else if (kind == CYCLES) {
+		attr->type = PERF_TYPE_HARDWARE;
+		attr->config = one_in(2) ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_HW_INSTRUCTIONS;
+		attr->freq = one_in(4);
+		/* The shortest of these are throttled. */
+		attr->sample_period = attr->freq ? 20 + roll(80) : 100000 + roll(200000 << roll(6));
 	} else if (kind == WAIT || kind == WAKER) {
 		attr->sample_period = 1 + roll(100000 << roll(8));
 	} else if (kind == WATCHPOINT) {

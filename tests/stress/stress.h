@@ -9,6 +9,7 @@
 /* What has been seen to happen, and to be right. The first few are also kinds of event. */
 enum tally {
 	CLOCK,
+	CYCLES,
 	PAGE_FAULT,
 	SWITCH,
 	WATCHPOINT,
