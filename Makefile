@@ -4,11 +4,19 @@
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all kernel perf stock debug qemu run test runtimes pmu stress compare port bench lint
+.PHONY: all kernel perf stock debug qemu arm64 run test runtimes pmu stress compare port
+.PHONY: bench lint
 .PHONY: import export apply mail check-series deb kernel-deb clean help
 
 KERNEL ?= series
 export T B P KERNEL
+
+# ARCH names the test machine. kbuild would take it for what to build for.
+TEST_ARCH := $(if $(filter command line,$(origin ARCH)),$(ARCH),x86_64)
+unexport ARCH
+ifeq ($(filter x86_64 arm64,$(TEST_ARCH)),)
+$(error ARCH is x86_64 or arm64, not '$(TEST_ARCH)')
+endif
 
 all: ## build out/bzImage and out/perf
 	@scripts/deps build
@@ -32,6 +40,10 @@ qemu: ## build out/qemu-pt, the test machine with models of Intel PT and a PMU
 	@scripts/deps build run qemu
 	@qemu/build
 
+arm64: ## cross-build out/arm64/Image and out/arm64/perf, for scripts/vm --arch arm64
+	@scripts/deps build run-arm64
+	@scripts/build arm64 perf kernel
+
 run: ## profile SQLite, musl beside stock perf, and a lock; leave recordings and flame graphs
 	@scripts/deps build run
 	@scripts/build series perf kernel
@@ -39,6 +51,13 @@ run: ## profile SQLite, musl beside stock perf, and a lock; leave recordings and
 	@scripts/demo
 
 test: ## run every test; T=NAME runs one, KERNEL=stock boots the base, STRICT=1 fails skips
+ifeq ($(TEST_ARCH),arm64)
+	@scripts/deps build run-arm64 test-arm64
+	@set -f; scripts/run-tests --arch arm64 --check-names $$T
+	@scripts/build series perf
+	@scripts/build arm64 perf kernel selftests
+	@set -f; scripts/run-tests --arch arm64 --kernel "$$KERNEL" $(if $(STRICT),--strict) $$T
+else
 	@scripts/deps build run test deb kernel-deb
 	@set -f; scripts/run-tests --check-names $$T
 	@scripts/build series perf selftests
@@ -46,6 +65,7 @@ test: ## run every test; T=NAME runs one, KERNEL=stock boots the base, STRICT=1 
 	@scripts/build "$$KERNEL" kernel
 	@$(MAKE) qemu
 	@set -f; scripts/run-tests --kernel "$$KERNEL" $(if $(STRICT),--strict) $$T
+endif
 
 runtimes: ## judge the chains of Go, Java, Node, Python and more, beside stock; T=NAME does some
 	@scripts/deps build run test runtimes
@@ -116,5 +136,6 @@ help: ## show this text
 	@echo "  LINUX=path    take the base from this tree or tarball, not from the network"
 	@echo "  CACHE=dir     keep downloads and objects here (default ~/.cache/wholestack)"
 	@echo "  TREE=dir      build and test this edit tree as it stands"
+	@echo "  ARCH=arm64    test on an emulated arm64 machine"
 	@echo "  JOBS=N        run N compilers or test suites at once (default: about one a processor)"
 	@echo "  NO_DEPS=1     do not check or install packages"

@@ -42,7 +42,7 @@ struct perf_coredump_ops {
 
 #ifdef CONFIG_PERF_COREDUMP
 
-int perf_coredump_arm(struct perf_event *event, u64 __user *arg);
+int perf_coredump_arm(struct perf_event *event, unsigned int cmd, void __user *arg);
 int perf_coredump_disarm(struct perf_event *event, unsigned long arg);
 int perf_coredump_charge(struct page *page);
 void perf_coredump_init_task(struct task_struct *child);
@@ -58,7 +58,7 @@ void perf_coredump_proc_status(struct seq_file *m, struct task_struct *task);
 
 #else
 
-static inline int perf_coredump_arm(struct perf_event *event, u64 __user *arg)
+static inline int perf_coredump_arm(struct perf_event *event, unsigned int cmd, void __user *arg)
 {
 	return -ENOTTY;
 }

@@ -18,6 +18,7 @@
 #include <linux/task_work.h>
 
 #include "coredump.h"
+#include "history.h"
 #include "internal.h"
 
 /**
@@ -33,6 +34,9 @@
  * fail. A thread that gets no buffer runs untraced, keeps the reason for its
  * note, and stays armed: its children, and the next program it executes, try
  * again.
+ *
+ * A template may ask for a history, beside that event or instead of it. All of
+ * this holds for a history too.
  *
  * attr.inherit would not do. Inherited events have no buffer of their own, die
  * with their parent's file descriptor, and are swapped between tasks.
@@ -52,6 +56,15 @@ static int sysctl_perf_event_coredump = 1;
 /* Held for reading from a look at the sysctl until the event that it allows can be found. */
 static DECLARE_RWSEM(sysctl_lock);
 
+/* What has been taken from threads under siglock, and is to be released outside it. */
+struct spoils {
+	struct list_head	events;
+	struct list_head	histories;
+};
+
+#define DEFINE_SPOILS(name) \
+	struct spoils name = { LIST_HEAD_INIT((name).events), LIST_HEAD_INIT((name).histories) }
+
 static void template_release(struct kref *ref)
 {
 	struct perf_coredump_template *template = container_of(ref, typeof(*template), ref);
@@ -65,8 +78,10 @@ static void template_put(struct perf_coredump_template *template)
 	kref_put(&template->ref, template_release);
 }
 
-static struct perf_coredump_template *template_create(struct perf_event *event, size_t size)
+static struct perf_coredump_template *template_create(struct perf_event *event,
+						      const struct perf_coredump_config *config)
 {
+	size_t size = config->trace_size;
 	struct perf_coredump_template *template;
 	const struct perf_coredump_ops *ops;
 	int err;
@@ -77,7 +92,7 @@ static struct perf_coredump_template *template_create(struct perf_event *event, 
 		return ERR_PTR(-ENODEV);
 
 	ops = event->pmu->coredump;
-	if (!ops)
+	if (!ops && !config->history_size)
 		return ERR_PTR(-EOPNOTSUPP);
 
 	template = kzalloc_obj(*template, GFP_KERNEL_ACCOUNT);
@@ -97,7 +112,7 @@ static struct perf_coredump_template *template_create(struct perf_event *event, 
 		.exclude_kernel	= 1,
 		.exclude_hv	= 1,
 	};
-	err = ops->configure(&template->attr, size);
+	err = ops ? ops->configure(&template->attr, size) : 0;
 	if (err) {
 		kfree(template);
 		return ERR_PTR(err);
@@ -109,6 +124,7 @@ static struct perf_coredump_template *template_create(struct perf_event *event, 
 
 	kref_init(&template->ref);
 	template->ops = ops;
+	template->config = *config;
 	template->nr_pages = size >> PAGE_SHIFT;
 	template->module = event->pmu->module;
 	__module_get(template->module);
@@ -231,28 +247,47 @@ static void free_buffer(struct perf_buffer *rb)
 	ring_buffer_put(rb);
 }
 
-/* An event of the kernel's has no owner, so its owner_entry is free for this list. */
-static void take_event(struct task_struct *task, struct list_head *events)
+static unsigned long history_pages(const struct perf_coredump_config *config)
 {
+	return DIV_ROUND_UP(config->history_size, PAGE_SIZE);
+}
+
+static void free_history(struct perf_history *history)
+{
+	atomic_long_sub(history_pages(&history->config), &history->user->perf_coredump_pages);
+	free_uid(history->user);
+	perf_history_put(history);
+}
+
+/* An event of the kernel's has no owner, so its owner_entry is free for this list. */
+static void take_event(struct task_struct *task, struct spoils *events)
+{
+	struct perf_history *history = rcu_replace_pointer(task->perf_coredump.history, NULL, true);
+
 	lockdep_assert_held(&task->sighand->siglock);
 
+	if (history)
+		list_add(&history->node, &events->histories);
 	if (task->perf_coredump.event)
-		list_add(&task->perf_coredump.event->owner_entry, events);
+		list_add(&task->perf_coredump.event->owner_entry, &events->events);
 	task->perf_coredump.event = NULL;
 }
 
-static void release_events(struct list_head *events)
+static void release_events(struct spoils *events)
 {
+	struct perf_history *history, *next_history;
 	struct perf_event *event, *next;
 
-	list_for_each_entry_safe(event, next, events, owner_entry) {
+	list_for_each_entry_safe(event, next, &events->events, owner_entry) {
 		free_buffer(perf_coredump_end_event(event));
 		cond_resched();
 	}
+	list_for_each_entry_safe(history, next_history, &events->histories, node)
+		free_history(history);
 }
 
 /* Return: whether @task was armed. */
-static bool disarm_thread(struct task_struct *task, struct list_head *events)
+static bool disarm_thread(struct task_struct *task, struct spoils *events)
 {
 	struct perf_coredump_template *template = task->perf_coredump.template;
 
@@ -308,6 +343,36 @@ static void start_tracing(struct perf_coredump_template *template)
 		free_buffer(perf_coredump_end_event(event));
 }
 
+static void start_history(struct perf_coredump_template *template)
+{
+	struct perf_coredump_task *state = &current->perf_coredump;
+	unsigned long pages = history_pages(&template->config);
+	struct user_struct *user = current_user();
+	struct perf_history *history;
+
+	if (!charge_user(user, pages)) {
+		WRITE_ONCE(state->history_status, PERF_COREDUMP_MEMLOCK);
+		return;
+	}
+
+	history = perf_history_create(&template->config);
+	if (!history) {
+		atomic_long_sub(pages, &user->perf_coredump_pages);
+		WRITE_ONCE(state->history_status, PERF_COREDUMP_NO_MEMORY);
+		return;
+	}
+	history->user = get_uid(user);
+
+	scoped_guard(spinlock_irq, current_siglock()) {
+		if (state->template == template) {
+			state->history_status = PERF_COREDUMP_TRACED;
+			rcu_assign_pointer(state->history, history);
+			return;
+		}
+	}
+	free_history(history);
+}
+
 static bool is_same_user(const struct perf_coredump_template *template)
 {
 	return uid_eq(current_uid(), template->uid) && uid_eq(current_euid(), template->euid);
@@ -330,10 +395,14 @@ static void update_thread(struct callback_head *work)
 	guard(rwsem_read)(&sysctl_lock);
 
 	/* get_signal() runs task work too, so the thread may be about to die. */
-	if (!sysctl_perf_event_coredump || !is_same_user(template))
+	if (!sysctl_perf_event_coredump || !is_same_user(template)) {
 		perf_coredump_exit();
-	else if (!READ_ONCE(state->event) && !fatal_signal_pending(current))
-		start_tracing(template);
+	} else if (!fatal_signal_pending(current)) {
+		if (template->ops && !READ_ONCE(state->event))
+			start_tracing(template);
+		if (template->config.history_size && !rcu_access_pointer(state->history))
+			start_history(template);
+	}
 
 	template_put(template);
 }
@@ -357,6 +426,7 @@ static void queue_update(struct task_struct *task)
 static void queue_start(struct task_struct *task)
 {
 	task->perf_coredump.status = PERF_COREDUMP_NOT_STARTED;
+	task->perf_coredump.history_status = PERF_COREDUMP_NOT_STARTED;
 	task->perf_coredump.error = 0;
 	queue_update(task);
 }
@@ -421,15 +491,16 @@ static int arm_process(struct perf_event *event, struct perf_coredump_template *
 }
 
 /**
- * perf_coredump_arm - carry out PERF_EVENT_IOC_SET_COREDUMP
+ * perf_coredump_arm - carry out PERF_EVENT_IOC_SET_COREDUMP or _SET_HISTORY
  * @event:	names the process, the PMU and its configuration
- * @arg:	points to the size of each thread's buffer, or to 0 for the default
+ * @cmd:	which of the two
+ * @arg:	a struct perf_coredump_config, or for the former only its first field
  *
  * Return:
  * * 0		- the process is armed
  * * -EFAULT	- @arg cannot be read
- * * -EINVAL	- the size or the event is unsuitable
- * * -EOPNOTSUPP - the PMU cannot trace for core dumps
+ * * -EINVAL	- a size or the event is unsuitable
+ * * -EOPNOTSUPP - the PMU cannot trace for core dumps, or there are no histories
  * * -ENODEV	- the PMU is gone
  * * -EPERM	- the sysctl has turned tracing off
  * * -EACCES	- the caller may not attach to the process
@@ -438,19 +509,25 @@ static int arm_process(struct perf_event *event, struct perf_coredump_template *
  * * -EINTR	- the caller was killed
  * * -ENOMEM	- there is no memory for the template
  */
-int perf_coredump_arm(struct perf_event *event, u64 __user *arg)
+int perf_coredump_arm(struct perf_event *event, unsigned int cmd, void __user *arg)
 {
 	struct task_struct *task = event->hw.target;
 	struct perf_coredump_template *template;
+	struct perf_coredump_config config = {};
 	u64 size;
 	int err;
 
-	if (copy_from_user(&size, arg, sizeof(size)))
+	if (copy_from_user(&config, arg, _IOC_SIZE(cmd)))
 		return -EFAULT;
 
-	size = size ?: max_t(u64, COREDUMP_DEFAULT_SIZE, PAGE_SIZE);
+	size = config.trace_size ?: max_t(u64, COREDUMP_DEFAULT_SIZE, PAGE_SIZE);
 	if (size < PAGE_SIZE || size > COREDUMP_MAX_SIZE || !is_power_of_2(size))
 		return -EINVAL;
+	config.trace_size = size;
+
+	err = cmd == PERF_EVENT_IOC_SET_HISTORY ? perf_history_check(&config) : 0;
+	if (err)
+		return err;
 
 	if (!task || (task->flags & PF_KTHREAD) || event->cpu != -1 || event->attr.inherit ||
 	    !event->attr.exclude_kernel || event->attr.exclude_user)
@@ -460,7 +537,7 @@ int perf_coredump_arm(struct perf_event *event, u64 __user *arg)
 	if (!READ_ONCE(sysctl_perf_event_coredump))
 		return -EPERM;
 
-	template = template_create(event, size);
+	template = template_create(event, &config);
 	if (IS_ERR(template))
 		return PTR_ERR(template);
 
@@ -475,7 +552,7 @@ int perf_coredump_arm(struct perf_event *event, u64 __user *arg)
 }
 
 /* Return: 0, -ENOENT if no thread of @task's process was armed, or -ESRCH. */
-static int disarm_process(struct task_struct *task, struct list_head *events)
+static int disarm_process(struct task_struct *task, struct spoils *events)
 {
 	struct core_state *core_state;
 	struct task_struct *thread;
@@ -517,7 +594,7 @@ static int disarm_process(struct task_struct *task, struct list_head *events)
 int perf_coredump_disarm(struct perf_event *event, unsigned long arg)
 {
 	struct task_struct *task = event->hw.target;
-	LIST_HEAD(events);
+	DEFINE_SPOILS(events);
 	int err;
 
 	if (!task || arg)
@@ -541,7 +618,7 @@ static int coredump_sysctl(const struct ctl_table *table, int write, void *buffe
 			   loff_t *pos)
 {
 	struct task_struct *process;
-	LIST_HEAD(events);
+	DEFINE_SPOILS(events);
 	int err;
 
 	if (!write)
@@ -611,7 +688,7 @@ void perf_coredump_fork(struct task_struct *child)
 /* The old trace means nothing without the old program. */
 void perf_coredump_exec(const struct linux_binprm *bprm)
 {
-	LIST_HEAD(events);
+	DEFINE_SPOILS(events);
 
 	lockdep_assert_held_write(&current->signal->exec_update_lock);
 
@@ -646,7 +723,7 @@ void perf_coredump_creds_changed(void)
 void perf_coredump_exit(void)
 {
 	struct perf_coredump_task *state = &current->perf_coredump;
-	LIST_HEAD(events);
+	DEFINE_SPOILS(events);
 
 	if (state->rb)
 		free_buffer(state->rb);
@@ -672,10 +749,19 @@ void perf_coredump_proc_status(struct seq_file *m, struct task_struct *task)
 		[PERF_COREDUMP_FAILED]		= "failed",
 	};
 	const struct perf_coredump_task *state = &task->perf_coredump;
+	const struct perf_coredump_template *template;
+	struct perf_event *event;
+	struct perf_buffer *rb;
 
-	if (!READ_ONCE(state->template))
-		return;
+	guard(rcu)();
+	template = READ_ONCE(state->template);
+	event = READ_ONCE(state->event);
+	rb = event ? READ_ONCE(event->rb) : NULL;
 
 	/* The thread may be changing its status, and either one will do. */
-	seq_printf(m, "CoreTrace:\t%s\n", names[data_race(state->status)]);
+	if (template && template->ops)
+		seq_printf(m, "CoreTrace:\t%s\n", rb && READ_ONCE(rb->aux_partial) ? "partial" :
+			   names[data_race(state->status)]);
+	if (template && template->config.history_size)
+		seq_printf(m, "CoreHistory:\t%s\n", names[data_race(state->history_status)]);
 }

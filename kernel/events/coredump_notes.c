@@ -8,15 +8,20 @@
  */
 #include <linux/coredump.h>
 #include <linux/elf.h>
+#include <linux/mm.h>
+#include <linux/sched/clock.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 
 #include "coredump.h"
+#include "history.h"
 #include "internal.h"
 
 #define NOTE_ALIGN	4
 /* The size of the note segment is an int, and debuggers read all of it into memory. */
 #define MAX_TRACE_BYTES	SZ_1G
+/* Ample for a thread's registers, and for the notes of the process. */
+#define OTHER_NOTES_SIZE	SZ_16K
 
 /* The thread that dumps comes first. */
 static struct core_thread *first_thread(void)
@@ -34,14 +39,15 @@ static unsigned int count_threads(void)
 	return count;
 }
 
-static size_t note_size(size_t name_size, size_t desc_size)
+size_t perf_coredump_note_size(size_t name_size, size_t desc_size)
 {
 	return sizeof(struct elf_note) + ALIGN(name_size, NOTE_ALIGN) +
 	       ALIGN(desc_size, NOTE_ALIGN);
 }
 
 /* The header is the same in both ELF classes, so compat cores need nothing more. */
-static bool begin_note(struct coredump_params *cprm, const char *name, u32 type, size_t desc_size)
+bool perf_coredump_begin_note(struct coredump_params *cprm, const char *name, u32 type,
+			      size_t desc_size)
 {
 	struct elf_note note = {
 		.n_namesz	= strlen(name) + 1,
@@ -75,7 +81,8 @@ static bool write_process(struct coredump_params *cprm,
 
 	template->ops->describe(info);
 
-	return begin_note(cprm, NN_PERF_PROCESS, NT_PERF_PROCESS, process_desc_size(template)) &&
+	return perf_coredump_begin_note(cprm, NN_PERF_PROCESS, NT_PERF_PROCESS,
+					process_desc_size(template)) &&
 	       dump_emit(cprm, &head, sizeof(head)) &&
 	       dump_emit(cprm, &template->attr, head.attr_size) &&
 	       dump_emit(cprm, info, head.info_size) && dump_align(cprm, NOTE_ALIGN);
@@ -116,6 +123,8 @@ static size_t describe_thread(struct coredump_params *cprm, struct task_struct *
 	head->data_size = min(size, limit);
 	if (size > end || size > limit)
 		head->flags = PERF_COREDUMP_FLAG_WRAPPED;
+	if (rb->aux_partial)
+		head->flags |= PERF_COREDUMP_FLAG_PARTIAL;
 
 	return (end - head->data_size) & (perf_aux_size(rb) - 1);
 }
@@ -126,7 +135,7 @@ static bool write_thread(struct coredump_params *cprm, struct task_struct *task,
 	size_t pos = describe_thread(cprm, task, limit, &head);
 	size_t left = head.data_size;
 
-	if (!begin_note(cprm, NN_PERF_THREAD, NT_PERF_THREAD, sizeof(head) + left) ||
+	if (!perf_coredump_begin_note(cprm, NN_PERF_THREAD, NT_PERF_THREAD, sizeof(head) + left) ||
 	    !dump_emit(cprm, &head, sizeof(head)))
 		return false;
 
@@ -145,6 +154,30 @@ static bool write_thread(struct coredump_params *cprm, struct task_struct *task,
 	return dump_align(cprm, NOTE_ALIGN);
 }
 
+/*
+ * The most bytes of trace, and of history, for each thread. The notes come before
+ * the memory, so under a size limit they get only what that is likely to leave.
+ */
+static size_t thread_share(struct coredump_params *cprm,
+			   const struct perf_coredump_template *template)
+{
+	/* Holes do not count against the limit. */
+	u64 pages = get_mm_counter_sum(current->mm, MM_ANONPAGES) +
+		    get_mm_counter_sum(current->mm, MM_SHMEMPAGES) +
+		    get_mm_counter_sum(current->mm, MM_SWAPENTS);
+	u64 memory = (pages << PAGE_SHIFT) + OTHER_NOTES_SIZE;
+	unsigned int nr_threads = count_threads();
+	u64 room = cprm->limit;
+
+	/* A file's mapping is dumped whole if any of it was written to. */
+	for (int i = 0; i < cprm->vma_count; i++)
+		memory += cprm->vma_meta[i].file ? cprm->vma_meta[i].dump_size : 0;
+
+	room -= min(room, memory + (u64)nr_threads * OTHER_NOTES_SIZE);
+	return div_u64(min_t(u64, room, MAX_TRACE_BYTES),
+		       nr_threads * (!!template->ops + !!template->config.history_size));
+}
+
 /**
  * perf_coredump_stop - end the traces of the process that dumps core
  * @cprm:	the dump
@@ -157,7 +190,7 @@ size_t perf_coredump_stop(struct coredump_params *cprm)
 	const struct perf_coredump_template *template;
 	struct perf_coredump_thread head;
 	struct core_thread *ct;
-	size_t limit, size;
+	size_t limit, size = 0;
 
 	might_sleep();
 
@@ -168,8 +201,18 @@ size_t perf_coredump_stop(struct coredump_params *cprm)
 	if (!template)
 		return 0;
 
-	limit = MAX_TRACE_BYTES / count_threads();
-	size = note_size(sizeof(NN_PERF_PROCESS), process_desc_size(template));
+	limit = thread_share(cprm, template);
+	current->perf_coredump.dump_share = limit;
+	current->perf_coredump.dump_time = local_clock();
+
+	for (ct = first_thread(); ct && template->config.history_size; ct = ct->next) {
+		size += perf_history_note_size(cprm, ct->task, limit);
+		cond_resched();
+	}
+	if (!template->ops)
+		return size;
+
+	size += perf_coredump_note_size(sizeof(NN_PERF_PROCESS), process_desc_size(template));
 	for (ct = first_thread(); ct; ct = ct->next) {
 		struct perf_coredump_task *state = &ct->task->perf_coredump;
 
@@ -183,7 +226,8 @@ size_t perf_coredump_stop(struct coredump_params *cprm)
 		state->event = NULL;
 
 		describe_thread(cprm, ct->task, limit, &head);
-		size += note_size(sizeof(NN_PERF_THREAD), sizeof(head) + head.data_size);
+		size += perf_coredump_note_size(sizeof(NN_PERF_THREAD),
+						sizeof(head) + head.data_size);
 		cond_resched();
 	}
 
@@ -199,18 +243,22 @@ size_t perf_coredump_stop(struct coredump_params *cprm)
 bool perf_coredump_write_notes(struct coredump_params *cprm)
 {
 	const struct perf_coredump_template *template = current->perf_coredump.template;
+	size_t limit = current->perf_coredump.dump_share;
 	struct core_thread *ct;
-	size_t limit;
 
 	if (!template)
 		return true;
 
-	if (!write_process(cprm, template))
+	if (template->ops && !write_process(cprm, template))
 		return false;
 
-	limit = MAX_TRACE_BYTES / count_threads();
-	for (ct = first_thread(); ct; ct = ct->next) {
+	for (ct = first_thread(); ct && template->ops; ct = ct->next) {
 		if (!write_thread(cprm, ct->task, limit))
+			return false;
+	}
+
+	for (ct = first_thread(); ct && template->config.history_size; ct = ct->next) {
+		if (!perf_history_write_note(cprm, ct->task, limit))
 			return false;
 	}
 

@@ -5,12 +5,14 @@
 #include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/hash.h>
+#include <linux/interrupt.h>
 #include <linux/math64.h>
 #include <linux/once.h>
 #include <linux/random.h>
 #include <linux/sched/coredump.h>
 #include <linux/siphash.h>
 
+#include "history.h"
 #include "internal.h"
 #include "offcpu.h"
 
@@ -21,9 +23,9 @@
  * *blocked* until the task is woken, and *runnable* from then on; a task that
  * was preempted has only the second part.
  *
- * While any of these events is open, each task notes when it left and when it
- * was woken. When it is back, and still on the stack that it waited on, it
- * adds the wait to the events that are active on that CPU. What came before an
+ * A task that such an event may be watching notes when it left and when it was
+ * woken. When it is back, and still on the stack that it waited on, it adds
+ * the wait to the events that are active on that CPU. What came before an
  * event was last enabled is left out.
  *
  * A wait has one sample at most. A blocked part of sample_period or more is
@@ -53,6 +55,10 @@
  * other event of the waker would not. They are joined to the sleeper's samples
  * by a wake id, which says nothing about either task.
  *
+ * A softirq counts as the task that it runs on only if that task has raised it,
+ * and nothing else has raised any since. So it is when a sender delivers its
+ * own packet over loopback or veth.
+ *
  * The waker samples a wakeup if an off-CPU event with the same period is going
  * to sample the blocked part of that wait. That tells something about how long
  * the sleeper waited, so an event with exclude_kernel only sees the wakeups of
@@ -63,6 +69,8 @@
  */
 
 DEFINE_STATIC_KEY_FALSE(perf_offcpu_key);
+/* Those of a CPU or a cgroup. While there are none, only tasks that have events keep times. */
+atomic_t perf_offcpu_wide_events __read_mostly;
 
 static siphash_aligned_key_t wake_id_key;
 
@@ -71,6 +79,8 @@ static siphash_aligned_key_t wake_id_key;
 struct offcpu_cpu {
 	struct hlist_head	time_events;
 	struct hlist_head	waker_events;
+	/* The task that alone has raised the softirqs that are pending or running. Only compared. */
+	struct task_struct	*raiser;
 	/* Kept off the stack, which may be deep where a task waits. */
 	struct pt_regs		regs;
 };
@@ -89,6 +99,9 @@ static enum perf_offcpu_state blocked_state(struct task_struct *p)
 	/* The parent of a vfork() passes for frozen too, but is not interruptible. */
 	if (cgroup_task_frozen(p) && (state & TASK_INTERRUPTIBLE))
 		return PERF_OFFCPU_STOPPED;
+	/* On PREEMPT_RT, a wait for a spinlock. */
+	if (state & TASK_RTLOCK_WAIT)
+		return PERF_OFFCPU_UNINTERRUPTIBLE;
 	if (p->in_iowait)
 		return PERF_OFFCPU_IOWAIT;
 	if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
@@ -96,9 +109,20 @@ static enum perf_offcpu_state blocked_state(struct task_struct *p)
 	return PERF_OFFCPU_SLEEPING;
 }
 
+void __perf_offcpu_raise_softirq(void)
+{
+	struct offcpu_cpu *cpu = this_cpu_ptr(&offcpu_cpu);
+
+	/* What a softirq raises is more of the same work. */
+	if (in_hardirq() || (in_task() && local_softirq_pending() && cpu->raiser != current))
+		cpu->raiser = NULL;
+	else if (in_task())
+		cpu->raiser = current;
+}
+
 static enum perf_offcpu_waker current_waker(void)
 {
-	if (!in_task())
+	if (in_hardirq() || (!in_task() && __this_cpu_read(offcpu_cpu.raiser) != current))
 		return PERF_OFFCPU_WAKER_INTERRUPT;
 	if (current->flags & PF_KTHREAD)
 		return PERF_OFFCPU_WAKER_KTHREAD;
@@ -110,8 +134,8 @@ static enum perf_offcpu_waker current_waker(void)
 /*
  * The part of a task's wait that lies between @since and @until.
  *
- * The task's times are stale if the static key was off. They are then older
- * than any event, and the task has been off CPU since before @since.
+ * The task's times are stale if nothing was watching it. They are then older
+ * than the event, and the task has been off CPU since before @since.
  */
 static struct perf_offcpu_wait measure(struct task_struct *p, u64 since, u64 until)
 {
@@ -151,16 +175,33 @@ static u64 wake_id(struct task_struct *p)
 	return siphash_2u64(p->pid, READ_ONCE(p->perf_offcpu.woken), &wake_id_key) ?: 1;
 }
 
+static u64 exit_id(pid_t pid)
+{
+	return siphash_1u32(pid, &wake_id_key) ?: 1;
+}
+
 /* Say how the blocked part of a wait ended. */
-static void describe(struct perf_offcpu_wait *wait, struct task_struct *p)
+static void describe(struct perf_offcpu_wait *wait, struct task_struct *p, bool causes)
 {
 	if (!wait->blocked)
 		return;
 
 	wait->state = p->perf_offcpu.state;
 	wait->waker = p->perf_offcpu.waker;
-	if (wait->waker != PERF_OFFCPU_WAKER_INTERRUPT)
+	if (causes && wait->waker == PERF_OFFCPU_WAKER_EXITING)
+		wait->wake_id = exit_id(p->perf_offcpu.waker_pid);
+	else if (wait->waker != PERF_OFFCPU_WAKER_INTERRUPT)
 		wait->wake_id = wake_id(p);
+
+	/* Where a task has woken it, the timer came too late. */
+	if (causes && READ_ONCE(p->perf_offcpu.timed_out) && wait->waker != PERF_OFFCPU_WAKER_TASK &&
+	    wait->waker != PERF_OFFCPU_WAKER_EXITING)
+		wait->flags |= PERF_OFFCPU_TIMED_OUT;
+}
+
+static bool wants_causes(struct perf_event *event)
+{
+	return event->attr.config1 & PERF_OFFCPU_CAUSES;
 }
 
 /**
@@ -188,23 +229,27 @@ struct perf_offcpu_wait perf_offcpu_unfinished(struct perf_event *event, struct 
 		if (wait.blocked)
 			wait.state = blocked_state(p);
 	} else if (p->perf_offcpu.woken <= until) {
-		describe(&wait, p);
+		describe(&wait, p, wants_causes(event));
 	} else if (wait.blocked) {
 		wait.state = p->perf_offcpu.state;
 	}
 	return wait;
 }
 
-/* The registers that @event is to see for current, or NULL if it sees nothing. */
-static struct pt_regs *event_regs(struct perf_event *event, struct pt_regs *kernel_regs)
+/* The wait that current has just ended, from @since on. */
+struct perf_offcpu_wait perf_offcpu_last_wait(u64 since)
 {
-	if (event->hw.state & PERF_HES_STOPPED)
-		return NULL;
-	if (!event->attr.exclude_kernel)
-		return kernel_regs;
+	struct perf_offcpu_wait wait = measure(current, since, local_clock());
 
-	/* All waiting is done in the kernel. Charge it to the code that went there. */
-	return event->attr.exclude_user ? NULL : perf_task_user_regs(current);
+	describe(&wait, current, true);
+	return wait;
+}
+
+static __always_inline bool sees_current(struct perf_event *event)
+{
+	return !(event->hw.state & PERF_HES_STOPPED) &&
+	       (!event->attr.exclude_kernel ||
+		(!event->attr.exclude_user && perf_task_user_regs(current)));
 }
 
 static bool is_capable(struct perf_event *event)
@@ -213,10 +258,11 @@ static bool is_capable(struct perf_event *event)
 }
 
 /* @nr counts the samples of this wait or wakeup, by is_capable(). */
-static noinline void take_sample(struct perf_event *event, unsigned int nr[2], struct pt_regs *regs,
-				 u64 period, void *raw_data, u32 raw_size)
+static noinline void take_sample(struct perf_event *event, unsigned int nr[2], u64 period,
+				 void *raw_data, u32 raw_size)
 {
 	struct perf_raw_record raw = { .frag = { .size = raw_size, .data = raw_data } };
+	struct pt_regs *regs = this_cpu_ptr(&offcpu_cpu.regs);
 	struct perf_sample_data data;
 	u64 start;
 	int rctx;
@@ -226,6 +272,12 @@ static noinline void take_sample(struct perf_event *event, unsigned int nr[2], s
 		atomic64_inc(&(event->parent ?: event)->lost_samples);
 		return;
 	}
+
+	/* All waiting is done in the kernel. If that is excluded, charge the code that entered. */
+	if (event->attr.exclude_kernel)
+		regs = task_pt_regs(current);
+	else
+		perf_fetch_caller_regs(regs);
 
 	start = local_clock();
 	if (!perf_throttle_check(event, start)) {
@@ -270,23 +322,21 @@ void __perf_offcpu_waking(struct task_struct *p)
 	now = local_clock();
 	p->perf_offcpu.state = blocked_state(p);
 	p->perf_offcpu.waker = current_waker();
+	p->perf_offcpu.waker_pid = current->pid;
 	WRITE_ONCE(p->perf_offcpu.woken, now);
 
 	/* An interrupt has nothing to do with the task that it found running. */
-	if (!in_task())
+	if (p->perf_offcpu.waker == PERF_OFFCPU_WAKER_INTERRUPT)
 		return;
 
-	perf_fetch_caller_regs(&cpu->regs);
-
 	hlist_for_each_entry(event, &cpu->waker_events, hlist_entry) {
-		struct pt_regs *regs = event_regs(event, &cpu->regs);
 		struct perf_offcpu_wait wait;
 
-		if (!regs || (event->attr.exclude_kernel && !is_own_task(p)))
+		if (!sees_current(event) || (event->attr.exclude_kernel && !is_own_task(p)))
 			continue;
 
 		local64_inc(&event->count);
-		if (!is_sampling_event(event))
+		if (!is_sampling_event(event) || !perf_offcpu_watches(p))
 			continue;
 
 		wait = measure(p, event->hw.offcpu_since, now);
@@ -296,7 +346,22 @@ void __perf_offcpu_waking(struct task_struct *p)
 			continue;
 
 		id = wake_id(p);
-		take_sample(event, nr_samples, regs, 1, &id, sizeof(id));
+		take_sample(event, nr_samples, 1, &id, sizeof(id));
+	}
+}
+
+/* A task ends most of the waits for it, in wait4() or pthread_join(), after its events are gone. */
+void __perf_offcpu_exit(void)
+{
+	unsigned int nr_samples[2] = {};
+	u64 id = exit_id(current->pid);
+	struct perf_event *event;
+
+	guard(irqsave)();
+
+	hlist_for_each_entry(event, this_cpu_ptr(&offcpu_cpu.waker_events), hlist_entry) {
+		if (wants_causes(event) && is_sampling_event(event) && sees_current(event))
+			take_sample(event, nr_samples, 1, &id, sizeof(id));
 	}
 }
 
@@ -314,18 +379,18 @@ void __perf_offcpu_sched_in(void)
 
 	guard(irqsave)();
 
-	/* It is stale if the static key came on during this switch. */
+	perf_history_sched_in();
+
+	/* It is stale if the first event came during this switch. */
 	now = max(__this_cpu_read(perf_offcpu_arrival), task->left);
 	cpu = this_cpu_ptr(&offcpu_cpu);
-	perf_fetch_caller_regs(&cpu->regs);
 
 	hlist_for_each_entry(event, &cpu->time_events, hlist_entry) {
-		struct pt_regs *regs = event_regs(event, &cpu->regs);
 		bool capable = is_capable(event);
 		u64 sum = task->short_time[capable];
 		struct perf_offcpu_wait wait;
 
-		if (!regs)
+		if (!sees_current(event))
 			continue;
 
 		wait = measure(current, event->hw.offcpu_since, now);
@@ -337,8 +402,8 @@ void __perf_offcpu_sched_in(void)
 		sum = weigh(&wait, event->hw.sample_period, sum) - sum;
 		added[capable] = max(added[capable], sum);
 		if (wait.blocked || wait.runnable) {
-			describe(&wait, current);
-			take_sample(event, nr_samples, regs, wait.blocked + wait.runnable,
+			describe(&wait, current, wants_causes(event));
+			take_sample(event, nr_samples, wait.blocked + wait.runnable,
 				    &wait, sizeof(wait));
 		}
 	}
@@ -356,7 +421,8 @@ void perf_offcpu_fork(struct task_struct *child)
 	child->perf_offcpu = (struct perf_offcpu_task){ .short_time = { start, start } };
 
 	/* Its first wait is for a CPU. */
-	perf_offcpu_sched_out(child);
+	if (perf_offcpu_watches(child))
+		child->perf_offcpu.left = local_clock();
 }
 
 static void note_toggle(struct perf_event *event, bool enable)
@@ -387,6 +453,8 @@ void __perf_offcpu_toggle(struct perf_event *event, bool enable)
 
 static void offcpu_event_destroy(struct perf_event *event)
 {
+	if (!event->hw.target)
+		atomic_dec(&perf_offcpu_wide_events);
 	static_branch_dec(&perf_offcpu_key);
 }
 
@@ -417,6 +485,8 @@ static int offcpu_event_init(struct perf_event *event)
 
 	get_random_sleepable_once(&wake_id_key, sizeof(wake_id_key));
 	static_branch_inc(&perf_offcpu_key);
+	if (!event->hw.target)
+		atomic_inc(&perf_offcpu_wide_events);
 	event->destroy = offcpu_event_destroy;
 	event->capable = perfmon_capable();
 	event->hw.offcpu_since = local_clock();

@@ -11,6 +11,7 @@ extern struct pmu perf_offcpu_pmu;
 
 void perf_offcpu_fork(struct task_struct *child);
 struct perf_offcpu_wait perf_offcpu_unfinished(struct perf_event *event, struct task_struct *p);
+struct perf_offcpu_wait perf_offcpu_last_wait(u64 since);
 void __perf_offcpu_toggle(struct perf_event *event, bool enable);
 
 /* Call before any event changes between enabled and disabled. */

@@ -6,6 +6,7 @@
 #include <linux/highmem.h>
 #include <linux/mm.h>
 #include <linux/mmu_context.h>
+#include <linux/perf_ustack.h>
 #include <linux/ptrace.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -24,9 +25,9 @@
  * would hold. It goes to the caller and not to the ring, which belongs to
  * another CPU. The task is not woken, stopped or signalled.
  *
- * The times, kernel chain and registers are taken under the scheduler's locks.
- * The user stack cannot be, so it is only returned if the task turns out not
- * to have run in the meantime.
+ * The times and registers are taken under the scheduler's locks. The stacks are
+ * not, so they are only returned if the task turns out not to have run in the
+ * meantime.
  *
  * The caller is looking at a process that may be stuck, and must not get stuck
  * with it. So it does not wait for the locks of that process, nor for pages
@@ -93,6 +94,7 @@ struct tid_list {
 	u32	*tids;
 	u32	capacity;
 	u32	nr;
+	bool	any_cpu;
 };
 
 /* A task that sleeps stays with its CPU even if that goes offline, where there are no events. */
@@ -109,7 +111,7 @@ static void list_task(struct tid_list *list, struct perf_event *event, struct ta
 
 	/* A task that is being forked still has the PID of its parent. */
 	if (READ_ONCE(p->on_cpu) || READ_ONCE(p->exit_state) || READ_ONCE(p->__state) == TASK_NEW ||
-	    (event->cpu >= 0 && event->cpu != listing_cpu(p)) ||
+	    (event->cpu >= 0 && !list->any_cpu && event->cpu != listing_cpu(p)) ||
 	    (event->attr.exclude_kernel && !is_user_task(p)))
 		return;
 
@@ -137,22 +139,32 @@ static void list_task_of(struct tid_list *list, struct perf_event *event,
 
 static void list_tasks(struct tid_list *list, struct perf_event *event)
 {
-	struct task_struct *process, *p;
 	struct perf_event *child;
+	struct task_struct *p;
+	struct pid *pid;
 
 	if (event->attach_state & PERF_ATTACH_TASK) {
 		guard(mutex)(&event->child_mutex);
 
 		list_task_of(list, event, event);
-		list_for_each_entry(child, &event->child_list, child_list)
+		list_for_each_entry(child, &event->child_list, child_list) {
 			list_task_of(list, event, child);
-	} else {
+			cond_resched();
+		}
+		return;
+	}
+
+	for (int nr = 1; ; nr++, cond_resched()) {
 		guard(rcu)();
 
-		for_each_process_thread(process, p) {
-			if (cpu_event_watches(event, p))
-				list_task(list, event, p);
-		}
+		pid = find_ge_pid(nr, event->ns);
+		if (!pid)
+			return;
+
+		nr = pid_nr_ns(pid, event->ns);
+		p = pid_task(pid, PIDTYPE_PID);
+		if (p && cpu_event_watches(event, p))
+			list_task(list, event, p);
 	}
 }
 
@@ -163,9 +175,10 @@ static long ioctl_list(struct perf_event *event, struct perf_offcpu_list __user 
 
 	if (copy_from_user(&request, arg, sizeof(request)))
 		return -EFAULT;
-	if (request.flags)
+	if (request.flags & ~PERF_OFFCPU_LIST_ANY_CPU)
 		return -EINVAL;
 
+	list.any_cpu = request.flags;
 	list.capacity = min_t(u32, request.nr, PID_MAX_LIMIT);
 	u32 *tids __free(kvfree) = kvmalloc_array(list.capacity, sizeof(*tids), GFP_KERNEL_ACCOUNT);
 	if (!tids)
@@ -190,8 +203,8 @@ struct snapshot {
 	struct perf_offcpu_read	*request;
 	unsigned long		switches;
 	struct pt_regs		regs;
-	unsigned int		nr_words;
-	u64			words[];	/* the call chain, then the registers */
+	u64			values[BITS_PER_TYPE(u64)];
+	unsigned int		nr_values;
 };
 
 static unsigned long nr_switches(struct task_struct *p)
@@ -199,20 +212,31 @@ static unsigned long nr_switches(struct task_struct *p)
 	return READ_ONCE(p->nvcsw) + READ_ONCE(p->nivcsw);
 }
 
-static void snapshot_callchain(struct snapshot *snap, struct task_struct *p)
+static int put_callchain(struct output *out, struct task_struct *p, struct snapshot *snap)
 {
 	struct perf_event_attr *attr = &snap->event->attr;
-	struct perf_callchain_entry *chain;
+	struct perf_callchain_entry_ctx ctx = { .max_stack = attr->sample_max_stack };
 
+	snap->request->nr_ips = 0;
 	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
 	    attr->exclude_kernel || attr->exclude_callchain_kernel)
-		return;
+		return 0;
 
-	chain = get_perf_task_callchain(p, true, false, attr->sample_max_stack, 0);
-	if (chain) {
-		memcpy(snap->words, chain->ip, chain->nr * sizeof(u64));
-		snap->nr_words = chain->nr;
-	}
+	struct perf_callchain_entry *chain __free(kvfree) =
+		kvmalloc(struct_size(chain, ip, 1 + ctx.max_stack), GFP_KERNEL_ACCOUNT);
+	if (!chain)
+		return -ENOMEM;
+	if (!try_get_task_stack(p))
+		return -ESRCH;
+
+	ctx.entry = chain;
+	chain->nr = 0;
+	perf_callchain_store_context(&ctx, PERF_CONTEXT_KERNEL);
+	perf_callchain_task(&ctx, p);
+	put_task_stack(p);
+
+	snap->request->nr_ips = chain->nr;
+	return put(out, chain->ip, chain->nr * sizeof(u64));
 }
 
 static u64 task_cgroup_id(struct perf_event *event, struct task_struct *p)
@@ -231,6 +255,11 @@ static u64 task_cookie(struct task_struct *p)
 #else
 	return 0;
 #endif
+}
+
+u64 __weak perf_task_reg_value(struct task_struct *task, int idx)
+{
+	return perf_reg_value(task_pt_regs(task), idx);
 }
 
 static int take_snapshot(struct task_struct *p, void *arg)
@@ -255,7 +284,6 @@ static int take_snapshot(struct task_struct *p, void *arg)
 		return -ESRCH;
 
 	snap->switches = nr_switches(p);
-	snapshot_callchain(snap, p);
 
 	request->wait = perf_offcpu_unfinished(watcher, p);
 	request->time = watcher->clock();
@@ -263,13 +291,12 @@ static int take_snapshot(struct task_struct *p, void *arg)
 	request->cookie = task_cookie(p);
 	request->pid = task_tgid_nr_ns(p, snap->event->ns);
 	request->cpu = task_cpu(p);
-	request->nr_ips = snap->nr_words;
 	request->abi = regs ? perf_reg_abi(p) : PERF_SAMPLE_REGS_ABI_NONE;
 	if (!regs)
 		return 0;
 
 	for (u64 mask = request->regs_mask; mask; mask &= mask - 1)
-		snap->words[snap->nr_words++] = perf_reg_value(regs, __ffs64(mask));
+		snap->values[snap->nr_values++] = perf_task_reg_value(p, __ffs64(mask));
 
 	snap->regs = *regs;
 	return 0;
@@ -462,7 +489,7 @@ static int read_task(struct snapshot *snap, struct task_struct *p, struct output
 	if (ret)
 		return ret;
 
-	ret = put(out, snap->words, snap->nr_words * sizeof(u64));
+	ret = put_callchain(out, p, snap) ?: put(out, snap->values, snap->nr_values * sizeof(u64));
 	if (mm) {
 		ret = ret ?: put_stacks(out, p, mm, snap);
 		/* The last user would wait for whatever the mappings are stuck on. */
@@ -472,7 +499,7 @@ static int read_task(struct snapshot *snap, struct task_struct *p, struct output
 	/* The rest may well tell why the process is stuck. */
 	if (ret == -EAGAIN) {
 		snap->request->wait.flags |= PERF_OFFCPU_NO_STACK;
-		out->size = snap->nr_words * sizeof(u64);
+		out->size = (snap->request->nr_ips + snap->nr_values) * sizeof(u64);
 		ret = 0;
 	}
 
@@ -484,21 +511,18 @@ static long ioctl_read(struct perf_event *event, struct perf_offcpu_read __user 
 	struct perf_offcpu_read request;
 	struct task_struct *p;
 	struct output out;
-	size_t nr_words;
 	int ret;
 
 	if (copy_from_user(&request, arg, sizeof(request)))
 		return -EFAULT;
 	if (request.flags || request.stack_size > PERF_STACK_MAX_SIZE)
 		return -EINVAL;
-	/* Only what is in struct pt_regs can be had. */
+	/* Only what the task holds can be had. */
 	if (request.regs_mask &&
-	    (perf_reg_validate(request.regs_mask) || (request.regs_mask & PERF_REG_EXTENDED_MASK)))
+	    (perf_reg_validate(request.regs_mask) || (request.regs_mask & PERF_REG_PMU_MASK)))
 		return -EINVAL;
 
-	nr_words = 1 + event->attr.sample_max_stack + hweight64(request.regs_mask);
-	struct snapshot *snap __free(kvfree) =
-		kvzalloc(struct_size(snap, words, nr_words), GFP_KERNEL_ACCOUNT);
+	struct snapshot *snap __free(kfree) = kzalloc_obj(*snap, GFP_KERNEL_ACCOUNT);
 	if (!snap)
 		return -ENOMEM;
 	snap->event = event;

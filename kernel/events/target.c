@@ -78,10 +78,13 @@ int perf_target_init_event(struct perf_event *event, bool cgroup)
 static bool task_is_held(struct perf_event *event, struct task_struct *task)
 {
 	if (!(event->tp_event->flags & TRACE_EVENT_FL_TASK_RQ)) {
-		/* pi_lock stops a wakeup, but not a task that is queued from being picked. */
+		/*
+		 * pi_lock stops a wakeup, but not a task that is queued from being
+		 * picked. One whose dequeue was only delayed never is.
+		 */
 		lockdep_assert_held(&task->pi_lock);
 		smp_rmb(); /* __state, on_rq, on_cpu in turn, as in try_to_wake_up() */
-		if (READ_ONCE(task->on_rq))
+		if (READ_ONCE(task->on_rq) && !READ_ONCE(task->se.sched_delayed))
 			return false;
 		smp_rmb(); /* likewise */
 	}

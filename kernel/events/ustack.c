@@ -166,6 +166,45 @@ bool perf_ustack_find(unsigned long sp, struct ustack_range *stack)
 	return perf_ustack_find_in(current, sp, stack);
 }
 
+/* Whether task_pt_regs() is of the present kernel entry, when an NMI has interrupted @regs. */
+bool __weak perf_user_regs_saved(struct pt_regs *regs)
+{
+	return true;
+}
+
+/**
+ * perf_ustack_regs - Find the user registers that go with a task's stack
+ * @task: current, or a task that cannot run
+ * @regs: the registers of the sample
+ *
+ * Context: Any, including NMI.
+ * Return: the registers, or NULL while they are being saved or replaced.
+ */
+struct pt_regs *perf_ustack_regs(struct task_struct *task, struct pt_regs *regs)
+{
+	if (!READ_ONCE(task->perf_ustack_top) || READ_ONCE(task->perf_regs_changing) ||
+	    (in_nmi() && !user_mode(regs) && !perf_user_regs_saved(regs)))
+		return NULL;
+
+	return perf_task_user_regs(task);
+}
+
+/* Fill in PERF_SAMPLE_REGS_USER. A deferred dump brings the registers with it. */
+void perf_event_regs_user(struct perf_event *event, struct perf_regs *regs_user,
+			  struct pt_regs *regs)
+{
+	struct pt_regs *saved;
+
+	if (!event->attr.exact_stack) {
+		perf_sample_regs_user(regs_user, regs);
+		return;
+	}
+
+	saved = event->attr.defer_stack ? NULL : perf_ustack_regs(current, regs);
+	regs_user->regs = saved && user_mode(regs) ? regs : saved;
+	regs_user->abi = saved ? perf_reg_abi(current) : PERF_SAMPLE_REGS_ABI_NONE;
+}
+
 int perf_ustack_check_attr(const struct perf_event_attr *attr)
 {
 	if (!attr->exact_stack)
@@ -214,7 +253,7 @@ u16 perf_ustack_exact_size(struct perf_event *event, struct perf_sample_data *da
 
 	/* The field has two sizes besides. */
 	header_size += 2 * sizeof(u64);
-	if (!regs || !READ_ONCE(current->perf_ustack_top) || header_size >= U16_MAX)
+	if (!regs || header_size >= U16_MAX)
 		return 0;
 
 	sp = untagged_addr(perf_user_stack_pointer(regs));

@@ -15,6 +15,24 @@ struct ustack_range {
 	unsigned long	end;
 };
 
+/* Of the extended registers, those that are known without a PMU's help, and the others. */
+#ifndef PERF_REG_TASK_MASK
+#define PERF_REG_TASK_MASK	0
+#endif
+#define PERF_REG_PMU_MASK	(PERF_REG_EXTENDED_MASK & ~PERF_REG_TASK_MASK)
+
+/* Stack dumps need VG for frames that hold SVE vectors, whatever the event is. */
+static inline bool perf_ustack_needs_pmu_regs(struct perf_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (attr->exact_stack && !(attr->sample_type & PERF_SAMPLE_REGS_INTR) &&
+	    !(attr->sample_regs_user & PERF_REG_PMU_MASK))
+		return false;
+
+	return event_has_extended_regs(event);
+}
+
 /* See "DOC: stack range". */
 #define USTACK_SLACK		16UL
 /* mmap() keeps this far away from the initial stack. */
@@ -26,6 +44,7 @@ bool perf_ustack_guess(unsigned long sp, u64 clone_flags, struct ustack_range *s
 /* ustack.c */
 bool perf_ustack_find_in(struct task_struct *task, unsigned long sp, struct ustack_range *stack);
 bool perf_ustack_find(unsigned long sp, struct ustack_range *stack);
+struct pt_regs *perf_ustack_regs(struct task_struct *task, struct pt_regs *regs);
 int perf_ustack_check_attr(const struct perf_event_attr *attr);
 u16 perf_ustack_exact_size(struct perf_event *event, struct perf_sample_data *data,
 			   u32 header_size);
@@ -115,6 +134,7 @@ struct ustack_reader {
 };
 
 bool perf_ustack_mapping(unsigned long addr, struct ustack_range *range);
+u64 perf_ustack_unprobe(u64 word, unsigned long addr);
 unsigned long perf_ustack_read(struct ustack_reader *reader, void *buf, unsigned long addr,
 			       unsigned long size);
 unsigned long perf_ustack_next_page(struct ustack_reader *reader, unsigned long addr,
@@ -125,7 +145,7 @@ bool perf_ustack_restricted(struct perf_event *event);
 
 /* ustack_request.c */
 u32 perf_ustack_recorder(bool capable);
-u16 perf_ustack_key_size(struct perf_event *event, u32 header_size);
+u16 perf_ustack_key_size(struct perf_event *event, struct pt_regs *regs, u32 header_size);
 void perf_ustack_output_key(struct perf_output_handle *handle);
 
 /* ustack_defer.c */

@@ -8,6 +8,7 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
+#include <linux/unwind_user.h>
 
 #include "internal.h"
 #include "ustack.h"
@@ -89,8 +90,8 @@ int perf_ustack_check_deferred(const struct perf_event_attr *attr)
 	if (!attr->sample_stack_user || attr->sample_stack_user > PERF_STACK_MAX_SIZE)
 		return -EINVAL;
 
-	/* Only what is in struct pt_regs is still there when the dump is made. */
-	if (attr->sample_simd_regs_enabled || (attr->sample_regs_user & PERF_REG_EXTENDED_MASK))
+	/* Only what the task holds is still there when the dump is made. */
+	if (attr->sample_simd_regs_enabled || (attr->sample_regs_user & PERF_REG_PMU_MASK))
 		return -EINVAL;
 
 	return 0;
@@ -121,6 +122,9 @@ static void output_regs(struct perf_output_handle *handle, struct pt_regs *regs,
 	*word++ = mask;
 	for (; mask; mask &= mask - 1)
 		*word++ = perf_reg_value(regs, __ffs64(mask));
+
+	for (u64 *reg = words + 2; UNWIND_USER_LINK_REGISTER && reg < word; reg++)
+		*reg = perf_ustack_unprobe(*reg, 0);
 
 	__output_copy(handle, words, (word - words) * sizeof(*word));
 }

@@ -153,7 +153,7 @@ static struct run follow_run(struct walk *walk, unsigned long fp)
 
 	while (may_be_record(walk, fp) && read_user(walk, record, fp, 2 * walk->word_size)) {
 		run.next = word_at(walk, record, 0);
-		add_record(walk, &run, fp, word_at(walk, record, 1));
+		add_record(walk, &run, fp, unwind_user_strip(word_at(walk, record, 1)));
 
 		if (run.next < fp + 2 * walk->word_size || run.next - fp > MAX_STEP ||
 		    stack_top(walk, run.next) != top)
@@ -363,7 +363,7 @@ void perf_ustack_link_from(struct ustack_plan *plan, const struct ustack_source 
 	if (!walk.word_size)
 		return;
 
-	follow_chain(&walk, follow_run(&walk, frame_pointer(from->regs)));
+	follow_chain(&walk, follow_run(&walk, unwind_user_frame_pointer(from->regs)));
 	if (!walk.rooted && walk.budget >= 0) {
 		if (walk.sp_top)
 			search_own_stack(&walk);

@@ -15,6 +15,7 @@
 #include <linux/pagewalk.h>
 #include <linux/uaccess.h>
 #include <linux/unaligned.h>
+#include <linux/unwind_user.h>
 #include <linux/uprobes.h>
 
 #include "ustack.h"
@@ -146,7 +147,32 @@ static bool read_absent_page(struct ustack_reader *reader, void *buf, unsigned l
 	return true;
 }
 
-/* A return probe replaces the return address that the stack pointer points at on entry. */
+/**
+ * perf_ustack_unprobe - Undo a return probe that replaced the link register
+ * @word: the contents of a register or a stack slot
+ * @addr: the address of the slot, or 0 for a register
+ *
+ * The probed function may have saved the register anywhere in its frame, which
+ * lies below the stack pointer that it was entered with.
+ *
+ * Return: the true return address, or else @word.
+ */
+u64 perf_ustack_unprobe(u64 word, unsigned long addr)
+{
+#ifdef CONFIG_UPROBES
+	if (!UNWIND_USER_LINK_REGISTER || !current->utask ||
+	    unwind_user_strip(word) != uprobe_get_trampoline_vaddr())
+		return word;
+
+	for (struct return_instance *ri = current->utask->return_instances; ri; ri = ri->next) {
+		if (addr < untagged_addr(ri->stack))
+			return ri->orig_ret_vaddr;
+	}
+#endif
+	return word;
+}
+
+/* Elsewhere, a probe replaces the return address that the stack pointer points at on entry. */
 static void undo_uretprobes(void *buf, unsigned long addr, unsigned long size)
 {
 #ifdef CONFIG_UPROBES
@@ -157,6 +183,13 @@ static void undo_uretprobes(void *buf, unsigned long addr, unsigned long size)
 
 	if (likely(!utask || !utask->return_instances))
 		return;
+
+	if (UNWIND_USER_LINK_REGISTER) {
+		for (unsigned long at = -addr % sizeof(u64); at + sizeof(u64) <= size;
+		     at += sizeof(u64))
+			*(u64 *)(buf + at) = perf_ustack_unprobe(*(u64 *)(buf + at), addr + at);
+		return;
+	}
 
 	trampoline = uprobe_get_trampoline_vaddr();
 	compat = perf_reg_abi(current) == PERF_SAMPLE_REGS_ABI_32;

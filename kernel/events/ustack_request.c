@@ -60,18 +60,19 @@ void perf_ustack_init_task(struct task_struct *child)
 /**
  * perf_ustack_key_size - Size the stack field of a sample with attr.defer_stack
  * @event: the event
+ * @regs: the registers of the sample
  * @header_size: the size of the sample's other fields
  *
  * Context: Any, including NMI.
  * Return: the size of the key, or 0 if there can be no dump.
  */
-u16 perf_ustack_key_size(struct perf_event *event, u32 header_size)
+u16 perf_ustack_key_size(struct perf_event *event, struct pt_regs *regs, u32 header_size)
 {
 	struct task_struct *target = READ_ONCE(event->ctx->task);
 	struct task_struct *task = perf_sample_task(event);
 
-	if (!is_user_task(task) || (task->flags & PF_EXITING) || !user_mode(task_pt_regs(task)) ||
-	    !READ_ONCE(task->perf_ustack_top) || (target && target != task))
+	if ((task->flags & PF_EXITING) || !perf_ustack_regs(task, regs) ||
+	    (target && target != task))
 		return 0;
 
 	if (header_size + sizeof(struct perf_stack_key) + 2 * sizeof(u64) > U16_MAX)

@@ -100,6 +100,10 @@ static bool use(const struct core_file *core, int sink)
 
 		ok &= core_thread__why_no_trace(thread) ||
 		      write(sink, thread->trace, thread->trace_size) > 0;
+		for (struct core_sample sample = {}; core_thread__next_sample(thread, &sample); )
+			ok &= sample.regs <= sample.runs && sample.runs <= sample.end &&
+			      sample.end <= thread->samples + thread->samples_size &&
+			      !memmem(sample.regs, sample.end - sample.regs, "no such bytes", 13);
 		ok &= !!core_file__find_thread(core, thread->tid);
 	}
 
@@ -135,7 +139,7 @@ int main(int argc, char **argv)
 		messages = 0;
 		read = !core_file__read(&core, fd, "core");
 		/* There is never more than one message, and always one if there is no trace. */
-		ok &= messages == 1 || (!messages && read && core.has_trace);
+		ok &= messages == 1 || (!messages && read && (core.has_trace || core.has_history));
 		if (read) {
 			ok &= use(&core, sink);
 			core_file__exit(&core);

@@ -238,8 +238,9 @@ FRAME static bool trial(const struct path *path, uint32_t offset, uint32_t perio
 		prepare(path);
 		/* Without the counter, a delay that grows has to do. */
 		left = can_aim ? -__rdpmc(FIXED_COUNTER_0) : 2 * offset;
+		/* The counter has overflowed, and its interrupt is still to come. */
 		if (can_aim && left > period)
-			errx(1, "nothing samples instructions with a period of %u here", period);
+			continue;
 		if (left >= offset) {
 			burn(left - offset);
 			path->take();

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * perf coredump: put hardware traces into core dumps, and read them.
+ * perf coredump: put hardware traces and histories into core dumps, and read them.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -48,10 +48,36 @@ static int parse_size(const struct option *opt, const char *arg, int unset)
 	return 0;
 }
 
-#define OPT_SIZE(size) \
-	OPT_CALLBACK('m', "size", size, "size", "each thread's buffer (default: 64K)", parse_size)
+static int parse_span(const struct option *opt, const char *arg, int unset)
+{
+	u32 *span_ms = opt->value;
+	double seconds;
+	char *end;
+
+	*span_ms = unset ? 0 : CORE_DEFAULT_SPAN_MS;
+	if (unset || !arg)
+		return 0;
+
+	seconds = strtod(arg, &end);
+	if (end[*end == 's'] || !(seconds >= 0.1 && seconds <= 3600)) {
+		pr_err("--history takes seconds, from 0.1 to 3600, not '%s'.\n", arg);
+		return -1;
+	}
+	*span_ms = seconds * 1000;
+
+	return 0;
+}
+
+#define OPT_ARM(opts)										\
+	OPT_CALLBACK('m', "size", &(opts)->size, "size", "each thread's buffer (default: 64K)",	\
+		     parse_size),								\
+	OPT_CALLBACK_OPTARG(0, "history", &(opts)->span_ms, NULL, "seconds",			\
+			    "keep where each thread ran and waited (default: 10)", parse_span)
+
+static unsigned int live_pid;
 
 static const struct option reading_options[] = {
+	OPT_UINTEGER('p', "pid", &live_pid, "read the history of this process, which goes on"),
 	OPT_CALLBACK(0, "symfs", NULL, "directory[,layout]", SYMFS_HELP, symbol__config_symfs),
 	OPT_INCR('v', "verbose", &verbose, "be more verbose"),
 	OPT_END()
@@ -62,13 +88,13 @@ static int cmd_run(int argc, const char **argv)
 	static const char * const usage[] = {
 		"perf coredump run [<options>] [--] <command> [<arguments>]", NULL
 	};
-	u64 size = 0;
-	const struct option options[] = { OPT_SIZE(&size), OPT_END() };
+	struct core_arm_opts opts = {};
+	const struct option options[] = { OPT_ARM(&opts), OPT_END() };
 
 	if (!parse_options(argc, argv, options, usage, PARSE_OPT_STOP_AT_NON_OPTION))
 		usage_with_options(usage, options);
 
-	return coredump__run(argv, size);
+	return coredump__run(argv, opts);
 }
 
 /* Return: the only argument, or 0 if that is not a process ID. */
@@ -93,11 +119,11 @@ static pid_t parse_pid(int argc, const char **argv, const struct option *options
 static int cmd_attach(int argc, const char **argv)
 {
 	static const char * const usage[] = { "perf coredump attach [<options>] <pid>", NULL };
-	u64 size = 0;
-	const struct option options[] = { OPT_SIZE(&size), OPT_END() };
+	struct core_arm_opts opts = {};
+	const struct option options[] = { OPT_ARM(&opts), OPT_END() };
 	pid_t pid = parse_pid(argc, argv, options, usage);
 
-	return !pid || coredump__attach(pid, size) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return !pid || coredump__attach(pid, opts) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int cmd_detach(int argc, const char **argv)
@@ -113,6 +139,13 @@ static int cmd_detach(int argc, const char **argv)
 static int read_core(struct core_file *core, const char *path)
 {
 	int fd, err;
+
+	if (live_pid && path) {
+		pr_err("Name a core or a process, not both.\n");
+		return -EINVAL;
+	}
+	if (live_pid)
+		return core_file__read_process(core, live_pid);
 
 	if (!path || !strcmp(path, "-")) {
 		if (!isatty(STDIN_FILENO))
@@ -171,7 +204,9 @@ static int cmd_export(int argc, const char **argv)
 {
 	static const char * const usage[] = { "perf coredump export [<options>] [<core>]", NULL };
 	const char *output = "perf.data";
+	bool history = false;
 	const struct option options[] = {
+		OPT_BOOLEAN(0, "history", &history, "write the history, though there is a trace"),
 		OPT_STRING('o', "output", &output, "file", "write this file (default: perf.data)"),
 		OPT_PARENT(reading_options)
 	};
@@ -188,7 +223,7 @@ static int cmd_export(int argc, const char **argv)
 
 	if (read_core(&core, argc ? argv[0] : NULL))
 		return EXIT_FAILURE;
-	err = coredump__export(&core, output);
+	err = coredump__export(&core, output, history);
 	core_file__exit(&core);
 
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * The notes that carry hardware traces in a core dump.
+ * The notes that carry hardware traces and histories in a core dump.
  * See Documentation/userspace-api/perf_coredump.rst.
  */
 #ifndef _UAPI_LINUX_PERF_COREDUMP_H
 #define _UAPI_LINUX_PERF_COREDUMP_H
 
+#include <linux/ioctl.h>
 #include <linux/types.h>
 
 /*
@@ -60,6 +61,8 @@ enum perf_coredump_status {
 
 /* Older data was overwritten, so the trace may begin inside a packet. */
 #define PERF_COREDUMP_FLAG_WRAPPED	(1U << 0)
+/* The hardware did not trace for some time, as Intel PT may not once VMX is on. */
+#define PERF_COREDUMP_FLAG_PARTIAL	(1U << 1)
 
 /**
  * struct perf_coredump_thread - the start of an NT_PERF_THREAD note
@@ -110,5 +113,124 @@ struct perf_coredump_intel_pt {
 	__u64	time_zero;
 	__u64	tsc;
 };
+
+/**
+ * struct perf_coredump_config - the argument of PERF_EVENT_IOC_SET_HISTORY
+ * @trace_size:	as for PERF_EVENT_IOC_SET_COREDUMP, if the event's PMU can trace
+ * @regs_mask:	the user registers in each sample, as in sample_regs_user
+ * @history_size: the most bytes of samples that a thread keeps, 16 KiB to 64 MiB
+ * @span_ms:	how far back they should reach, up to an hour
+ */
+struct perf_coredump_config {
+	__u64	trace_size;
+	__u64	regs_mask;
+	__u32	history_size;
+	__u32	span_ms;
+};
+
+/**
+ * struct perf_coredump_mapped - code that samples before some time do not show
+ * @time:	when a file was last mapped there for execution, or 0
+ * @start:	the first address
+ * @end:	the address after the last
+ */
+struct perf_coredump_mapped {
+	__u64	time;
+	__u64	start;
+	__u64	end;
+};
+
+#define PERF_COREDUMP_NR_MAPPED		8
+
+/**
+ * struct perf_coredump_history - the start of an NT_PERF_HISTORY note
+ * @version:	PERF_COREDUMP_VERSION
+ * @size:	size of this structure
+ * @tid:	the thread, as in its NT_PRSTATUS note
+ * @status:	an enum perf_coredump_status
+ * @sample_size: size of struct perf_coredump_sample
+ * @flags:	zero
+ * @since:	when the history began, in nanoseconds by perf's own clock
+ * @now:	when it was read
+ * @left:	if the thread is alive and off CPU, when it left; else 0
+ * @regs_mask:	the user registers in each sample
+ * @data_size:	bytes of samples that follow this structure, newest first
+ * @comm:	the thread's name
+ * @mapped:	oldest first; the first may span several mappings
+ */
+struct perf_coredump_history {
+	__u32	version;
+	__u32	size;
+	__u32	tid;
+	__u32	status;
+	__u32	sample_size;
+	__u32	flags;
+	__u64	since;
+	__u64	now;
+	__u64	left;
+	__u64	regs_mask;
+	__u64	data_size;
+	char	comm[16];
+	struct perf_coredump_mapped mapped[PERF_COREDUMP_NR_MAPPED];
+};
+
+#define PERF_COREDUMP_SAMPLE_TRUNCATED	(1U << 0)	/* the stack is deeper than is kept */
+#define PERF_COREDUMP_SAMPLE_SHORT	(1U << 1)	/* it stands for many short waits */
+#define PERF_COREDUMP_SAMPLE_TIMED_OUT	(1U << 2)	/* the wait's timeout ended it */
+#define PERF_COREDUMP_SAMPLE_UNFINISHED	(1U << 3)	/* the death of the process did */
+
+/**
+ * struct perf_coredump_sample - where a thread ran, or waited, or both
+ * @size:	size of this structure, the registers and the runs that follow it
+ * @abi:	an enum perf_sample_regs_abi
+ * @flags:	PERF_COREDUMP_SAMPLE_*
+ * @time:	when the time that it stands for ended
+ * @running:	nanoseconds on CPU that it stands for
+ * @blocked:	nanoseconds in @state
+ * @runnable:	nanoseconds waiting for a CPU
+ * @stack_addr:	the lowest address of its stack, a multiple of 8
+ * @stack_size:	the bytes of stack from there, a multiple of 8
+ * @waker_tid:	the thread that ended the wait, if it is of this process, or 0
+ * @state:	an enum perf_offcpu_state
+ * @waker:	an enum perf_offcpu_waker
+ * @reserved:	zero
+ *
+ * Stack bytes that are in no run are those at the same addresses in the next
+ * newer sample.
+ */
+struct perf_coredump_sample {
+	__u32	size;
+	__u16	abi;
+	__u16	flags;
+	__u64	time;
+	__u64	running;
+	__u64	blocked;
+	__u64	runnable;
+	__u64	stack_addr;
+	__u32	stack_size;
+	__u32	waker_tid;
+	__u16	state;
+	__u16	waker;
+	__u32	reserved;
+};
+
+/* Contiguous stack, at stack_addr + offset. Its bytes follow. Both are multiples of 8. */
+struct perf_coredump_run {
+	__u32	offset;
+	__u32	size;
+};
+
+/**
+ * struct perf_coredump_read - the argument of PERF_EVENT_IOC_READ_HISTORY
+ * @data:	address of a buffer for what the thread's note would hold
+ * @size:	in: its size. Out, also with ENOSPC: the size of the data
+ */
+struct perf_coredump_read {
+	__u64	data;
+	__u64	size;
+};
+
+#define PERF_EVENT_IOC_SET_HISTORY	_IOW('$', 17, struct perf_coredump_config)
+#define PERF_EVENT_IOC_READ_HISTORY	_IOWR('$', 18, struct perf_coredump_read)
 
 #endif /* _UAPI_LINUX_PERF_COREDUMP_H */

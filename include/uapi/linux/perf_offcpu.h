@@ -22,14 +22,23 @@ enum perf_offcpu_state {
 enum perf_offcpu_waker {
 	PERF_OFFCPU_WAKER_NONE		= 0,
 	PERF_OFFCPU_WAKER_TASK		= 1,
-	PERF_OFFCPU_WAKER_INTERRUPT	= 2,	/* hard or soft */
+	PERF_OFFCPU_WAKER_INTERRUPT	= 2,	/* hard, or a softirq that is no task's own */
 	PERF_OFFCPU_WAKER_KTHREAD	= 3,
 	PERF_OFFCPU_WAKER_EXITING	= 4,	/* a task on its way out */
 };
 
+/*
+ * In attr.config1 of both events: also tell of timeouts and of exits. A task
+ * then takes a PERF_COUNT_SW_WAKER sample as it begins to exit, and all the
+ * waits that it ends from there on have the wake id of that sample.
+ */
+#define PERF_OFFCPU_CAUSES		0x01
+
 /* Only PERF_EVENT_IOC_OFFCPU_READ sets these. */
 #define PERF_OFFCPU_UNFINISHED		0x01	/* the task was still waiting */
 #define PERF_OFFCPU_NO_STACK		0x02	/* its address space was locked */
+/* With PERF_OFFCPU_CAUSES: the timeout of the wait ended it. */
+#define PERF_OFFCPU_TIMED_OUT		0x04
 
 /**
  * struct perf_offcpu_wait - PERF_SAMPLE_RAW of PERF_COUNT_SW_OFFCPU_TIME
@@ -39,7 +48,7 @@ enum perf_offcpu_waker {
  *		PERF_COUNT_SW_WAKER sample, or 0 if no task was the waker
  * @state:	an enum perf_offcpu_state; PERF_OFFCPU_RUNNABLE if @blocked is 0
  * @waker:	an enum perf_offcpu_waker; PERF_OFFCPU_WAKER_NONE if @blocked is 0
- * @flags:	zero in a sample
+ * @flags:	see above
  *
  * The two times are those that the sample stands for. Its period is their sum.
  */
@@ -52,11 +61,14 @@ struct perf_offcpu_wait {
 	__u32	flags;
 };
 
+/* List the tasks of all CPUs, and not only those of the event's. */
+#define PERF_OFFCPU_LIST_ANY_CPU	0x02
+
 /**
  * struct perf_offcpu_list - the argument of PERF_EVENT_IOC_OFFCPU_LIST
  * @tids:	address of an array of __u32
  * @nr:		in: its length. Out, also with ENOSPC: the number of tasks
- * @flags:	must be zero
+ * @flags:	zero or PERF_OFFCPU_LIST_ANY_CPU
  */
 struct perf_offcpu_list {
 	__u64	tids;

@@ -55,7 +55,7 @@ static int unwind_sample(struct callchain_converter *converter, struct perf_samp
 	s64 room;
 	int err;
 
-	if (!old || !sample->user_regs || !sample->user_regs->regs)
+	if (!old)
 		return 0;
 
 	while (nr_kernel < old->nr && old->ips[nr_kernel] != PERF_CONTEXT_USER)
@@ -74,7 +74,13 @@ static int unwind_sample(struct callchain_converter *converter, struct perf_samp
 	chain->ips[nr_kernel] = PERF_CONTEXT_USER;
 	chain->nr = nr_kernel + 1;
 	converter->cut = CUT_NONE;
-	if (sample->misc & PERF_RECORD_MISC_STACK_SKIPPED) {
+	if (!sample->user_regs || !sample->user_regs->regs) {
+		err = 0;
+		if (thread__lacks_user_regs(thread, sample)) {
+			converter->cut = CUT_NO_USER_REGS;
+			machine->cuts.chains[CUT_NO_USER_REGS]++;
+		}
+	} else if (sample->misc & PERF_RECORD_MISC_STACK_SKIPPED) {
 		err = unwind__get_chain(add_entry, converter, thread, sample, 1, UNWIND_FOR_RECORD);
 		converter->cut = CUT_BEHIND;
 		machine->cuts.chains[CUT_BEHIND]++;

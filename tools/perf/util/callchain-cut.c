@@ -7,6 +7,10 @@
 #include <linux/perf_event.h>
 
 #include "event.h"
+#include "evsel.h"
+#include "maps.h"
+#include "sample.h"
+#include "thread.h"
 
 static const struct {
 	const char *frame;
@@ -96,6 +100,14 @@ static const struct {
 		"[cut: unwinder behind]",
 		"perf record could not keep up; lower -F, or leave it more CPU time",
 	},
+	[CUT_NO_USER_REGS] = {
+		"[cut: no user registers]",
+		"the thread was just entering the kernel, or in exec, exit or a signal's set-up",
+	},
+	[CUT_SKID] = {
+		"[cut: returned before the interrupt]",
+		"record without precise sampling (:p), or without defer",
+	},
 };
 
 const char *callchain_cut__name(enum callchain_cut cut)
@@ -144,6 +156,14 @@ size_t callchain_cuts__fprintf(const struct callchain_cuts *cuts, FILE *fp)
 		chains[worst] = 0;
 	}
 	return printed;
+}
+
+/* Was the sample to have a stack dump, of a thread that has a user stack, and has it none? */
+bool thread__lacks_user_regs(struct thread *thread, const struct perf_sample *sample)
+{
+	return (sample->evsel->core.attr.sample_type & PERF_SAMPLE_STACK_USER) &&
+	       (!sample->user_regs || !sample->user_regs->regs) && !sample->user_stack.is_key &&
+	       !maps__empty(thread__maps(thread));
 }
 
 /*

@@ -9,6 +9,8 @@
 #include "jit-advice.h"
 
 struct ip_callchain;
+struct perf_sample;
+struct thread;
 
 /*
  * Why a user call chain stops short of its thread's entry. The values are
@@ -37,6 +39,8 @@ enum callchain_cut {
 	CUT_SWITCHING,
 	CUT_NOT_PERMITTED,
 	CUT_BEHIND,
+	CUT_NO_USER_REGS,
+	CUT_SKID,
 	CUT_NR,
 };
 
@@ -52,6 +56,8 @@ struct callchain_cuts {
 const char *callchain_cut__name(enum callchain_cut cut);
 bool callchain_cuts__any(const struct callchain_cuts *cuts);
 size_t callchain_cuts__fprintf(const struct callchain_cuts *cuts, FILE *fp);
+
+bool thread__lacks_user_regs(struct thread *thread, const struct perf_sample *sample);
 
 void ip_callchain__append_cut(struct ip_callchain *chain, enum callchain_cut cut);
 enum callchain_cut ip_callchain__cut(const struct ip_callchain *chain);

@@ -5,9 +5,11 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <linux/string.h>
 
 #include "addr_location.h"
 #include "callchain.h"
+#include "dso.h"
 #include "event.h"
 #include "machine.h"
 #include "map.h"
@@ -62,19 +64,29 @@ static int resolve(struct callchain_frames *frames, struct perf_sample *sample,
 	return err;
 }
 
-/* Fill empty frames from a sample, if the tool shows chains. Return: 0 or -ENOMEM. */
+/* Fill empty frames from a sample. Return: 0 or -ENOMEM. */
 int callchain_frames__resolve(struct callchain_frames *frames, struct perf_sample *sample,
 			      struct machine *machine, int max_stack)
 {
 	struct thread *thread;
 	int err;
 
-	if (!symbol_conf.use_callchain && !symbol_conf.cumulate_callchain)
-		return 0;
-
 	thread = machine__findnew_thread(machine, sample->pid, sample->tid);
 	err = thread ? resolve(frames, sample, thread, max_stack) : -ENOMEM;
 	thread__put(thread);
+	return err;
+}
+
+/* Add the frames of @more at the inner end. Return: 0 or -ENOMEM. */
+int callchain_frames__append(struct callchain_frames *frames, const struct callchain_frames *more)
+{
+	int err = 0;
+
+	for (const struct callchain_frame *frame = more->at; frame < more->at + more->nr && !err;
+	     frame++)
+		err = set_frame(frames, frames->nr, frame->ip,
+				&(struct map_symbol){ .map = frame->map, .sym = frame->sym },
+				frame->srcline);
 	return err;
 }
 
@@ -96,6 +108,36 @@ int callchain_frames__add_label(struct callchain_frames *frames, struct machine 
 	err = machine__wait_label(machine, name, &ms);
 	free(name);
 	return err ?: set_frame(frames, frames->nr, ms.sym->start, &ms, NULL);
+}
+
+static bool is_plumbing(const struct dso *dso)
+{
+	static const char * const libraries[] = {
+		"libc.so", "libc-", "libpthread", "libstdc++", "ld-", "[vdso",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {
+		if (strstarts(dso__short_name(dso), libraries[i]))
+			return true;
+	}
+	return dso__kernel(dso);
+}
+
+/* Name the innermost function that is the program's, and not the system's. Or else any. */
+const char *callchain_frames__function(const struct callchain_frames *frames)
+{
+	const char *any = NULL;
+
+	for (size_t i = frames->nr; i--; ) {
+		const struct callchain_frame *frame = &frames->at[i];
+
+		if (!frame->sym || !frame->map)
+			continue;
+		if (!is_plumbing(map__dso(frame->map)))
+			return frame->sym->name;
+		any = any ?: frame->sym->name;
+	}
+	return any ?: "[unknown]";
 }
 
 void callchain_frames__truncate(struct callchain_frames *frames, size_t nr)
@@ -146,6 +188,6 @@ void callchain_frames__locate(const struct callchain_frames *frames, struct addr
 	map__put(al->map);
 	al->map = map__get(frame->map);
 	al->sym = frame->sym;
-	al->addr = frame->ip;
-	al->level = '.';
+	al->addr = al->map ? map__map_ip(al->map, frame->ip) : frame->ip;
+	al->level = al->map && dso__kernel(map__dso(al->map)) ? 'k' : '.';
 }

@@ -33,8 +33,10 @@ struct callchain_frames {
 
 int callchain_frames__resolve(struct callchain_frames *frames, struct perf_sample *sample,
 			      struct machine *machine, int max_stack);
+int callchain_frames__append(struct callchain_frames *frames, const struct callchain_frames *more);
 int callchain_frames__add_label(struct callchain_frames *frames, struct machine *machine,
 				const char *fmt, ...) __printf(3, 4);
+const char *callchain_frames__function(const struct callchain_frames *frames);
 void callchain_frames__truncate(struct callchain_frames *frames, size_t nr);
 void callchain_frames__exit(struct callchain_frames *frames);
 

@@ -9,6 +9,7 @@
 #include "live-convert.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -60,11 +61,12 @@ struct live_converter {
 
 	/* The rest is the thread's. */
 	struct ordered_events	order;
+	/* The batches that @order may still point into: of this round, and of the one before. */
+	struct list_head	sorted, sorted_before;
 	struct perf_tool	tool;
 	struct sample_pipeline	pipeline;
 	struct machine		machine;
 	struct kept_files	*files;
-	u64			nr_held;
 	bool			round_has_records;
 	live_write_t		write;
 	void			*arg;
@@ -96,7 +98,7 @@ static int sink(struct sample_stage *stage, union perf_event *event, struct perf
 
 	switch (event->header.type) {
 	case PERF_RECORD_SAMPLE:
-		converter->nr_held--;
+		converter->pipeline.nr_held--;
 		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -123,7 +125,6 @@ static int deliver(struct live_converter *converter, union perf_event *event)
 	int err;
 
 	perf_sample__init(&sample, /*all=*/false);
-	converter->nr_held += event->header.type == PERF_RECORD_SAMPLE;
 	err = evlist__parse_sample(converter->evlist, event, &sample) ?:
 	      sample_pipeline__event(&converter->pipeline, &converter->tool, event, &sample,
 				     &converter->machine);
@@ -136,6 +137,15 @@ static int deliver_ordered(struct ordered_events *order, struct ordered_event *q
 	return deliver(order->data, queued->event);
 }
 
+static void free_batches(struct list_head *batches)
+{
+	struct batch *batch, *next;
+
+	list_for_each_entry_safe(batch, next, batches, node)
+		free(batch);
+	INIT_LIST_HEAD(batches);
+}
+
 static int end_round(struct live_converter *converter, bool flush)
 {
 	static const struct perf_event_header round = {
@@ -144,11 +154,14 @@ static int end_round(struct live_converter *converter, bool flush)
 	int err = ordered_events__flush(&converter->order,
 					flush ? OE_FLUSH__FINAL : OE_FLUSH__ROUND);
 
+	free_batches(&converter->sorted_before);
+	list_splice_init(&converter->sorted, &converter->sorted_before);
+
 	if (!err && flush)
 		err = sample_pipeline__flush(&converter->pipeline);
 
 	/* A sample that still waits for its dump will be older than all that is written by then. */
-	if (!err && converter->round_has_records && !converter->nr_held) {
+	if (!err && converter->round_has_records && !converter->pipeline.nr_held) {
 		converter->round_has_records = false;
 		err = put(converter, &round);
 	}
@@ -171,7 +184,7 @@ static int convert_batch(struct live_converter *converter, struct batch *batch)
 		if (err == -ETIME)
 			err = deliver(converter, event);
 	}
-	return err ?: batch->ends_round ? end_round(converter, batch->flush) : 0;
+	return err;
 }
 
 static struct batch *next_batch(struct live_converter *converter)
@@ -199,12 +212,18 @@ static void *convert_thread(void *arg)
 		}
 		mutex_unlock(&converter->lock);
 		err = err ?: convert_batch(converter, batch);
+		if (!err && batch->ends_round)
+			err = end_round(converter, batch->flush);
 		mutex_lock(&converter->lock);
 
 		converter->err = err;
 		converter->queued -= sizeof(*batch);
-		list_del(&batch->node);
-		free(batch);
+		list_move(&batch->node, batch->ends_round ? &converter->sorted_before :
+							    &converter->sorted);
+		if (err) {
+			free_batches(&converter->sorted);
+			free_batches(&converter->sorted_before);
+		}
 		cond_broadcast(&converter->changed);
 	}
 	mutex_unlock(&converter->lock);
@@ -390,10 +409,17 @@ struct live_converter *live_converter__new(struct evlist *evlist, struct perf_en
 	converter->tool.convert_callchains = true;
 	converter->pipeline.sink.event = sink;
 	ordered_events__init(&converter->order, deliver_ordered, converter);
-	ordered_events__set_copy_on_queue(&converter->order, true);
+	INIT_LIST_HEAD(&converter->sorted);
+	INIT_LIST_HEAD(&converter->sorted_before);
 	INIT_LIST_HEAD(&converter->queue);
 	mutex_init(&converter->lock);
 	cond_init(&converter->changed);
+
+#ifdef M_TRIM_THRESHOLD
+	/* Else each round's batches go back to the kernel, and are faulted in again. */
+	mallopt(M_MMAP_THRESHOLD, 2 * sizeof(struct batch));
+	mallopt(M_TRIM_THRESHOLD, SZ_16M);
+#endif
 
 	/* Signals are for the thread that polls the rings. */
 	sigfillset(&all);
@@ -411,7 +437,6 @@ struct live_converter *live_converter__new(struct evlist *evlist, struct perf_en
 /* Drop whatever has not been flushed, and tell of the chains that were cut. */
 void live_converter__delete(struct live_converter *converter)
 {
-	struct batch *batch, *next;
 	bool running;
 
 	if (!converter)
@@ -428,8 +453,9 @@ void live_converter__delete(struct live_converter *converter)
 	if (!quiet)
 		callchain_cuts__fprintf(&converter->machine.cuts, stderr);
 
-	list_for_each_entry_safe(batch, next, &converter->queue, node)
-		free(batch);
+	free_batches(&converter->queue);
+	free_batches(&converter->sorted);
+	free_batches(&converter->sorted_before);
 	sample_pipeline__exit(&converter->pipeline);
 	ordered_events__free(&converter->order);
 	machine__exit(&converter->machine);

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 
+#include "event.h"
 #include "offcpu/offcpu.h"
 #include "tool.h"
 #include "ustack/ustack.h"
@@ -59,6 +60,7 @@ int sample_pipeline__event(struct sample_pipeline *pipeline, const struct perf_t
 	if (!pipeline->stages.next && build(pipeline, tool))
 		return -ENOMEM;
 
+	pipeline->nr_held += event->header.type == PERF_RECORD_SAMPLE;
 	first = list_first_entry(&pipeline->stages, struct sample_stage, node);
 	return first->event(first, event, sample, machine);
 }

@@ -30,10 +30,12 @@ struct sample_stage {
  * struct sample_pipeline - the stages, in order
  * @sink: the owner sets its @event, which gets what the last stage passes on
  * @stages: ends in @sink, once the first record has come
+ * @nr_held: the samples that have gone in, less those that @sink has counted off
  */
 struct sample_pipeline {
 	struct sample_stage	sink;
 	struct list_head	stages;
+	u64			nr_held;
 };
 
 static inline int sample_stage__pass(struct sample_stage *stage, union perf_event *event,

@@ -10,11 +10,24 @@
 #include "util/build-id.h"
 
 struct core_file;
+union perf_event;
 
-/* coredump-arm.c */
+/**
+ * struct core_arm_opts - what to keep of a process
+ * @size:	of each thread's trace, and of its history; 0 for the default
+ * @span_ms:	how far back the history should reach; 0 for none, if there is Intel PT
+ */
+struct core_arm_opts {
+	u64	size;
+	u32	span_ms;
+};
+
+#define CORE_DEFAULT_SPAN_MS	10000
+
+/* start.c */
 void coredump__save_environment(void);
-int coredump__run(const char **argv, u64 size);
-int coredump__attach(pid_t pid, u64 size);
+int coredump__run(const char **argv, struct core_arm_opts opts);
+int coredump__attach(pid_t pid, struct core_arm_opts opts);
 int coredump__detach(pid_t pid);
 
 /**
@@ -47,14 +60,15 @@ struct core_code {
 	char			*scratch;
 };
 
-/* coredump-code.c */
+/* code.c */
 int core_code__init(struct core_code *code, const struct core_file *core, bool keep);
 void core_code__exit(struct core_code *code);
 
-/* coredump-export.c */
+/* export.c */
+void core_mapping__synthesize(const struct core_mapping *mapping, u32 pid, union perf_event *event);
 int coredump__write_data(const struct core_file *core, const struct core_code *code,
 			 const size_t *lengths, int fd);
-int coredump__export(const struct core_file *core, const char *path);
+int coredump__export(const struct core_file *core, const char *path, bool history);
 
 enum core_view {
 	CORE_VIEW_CALLS,
@@ -76,7 +90,7 @@ struct core_show_opts {
 	bool		all;
 };
 
-/* coredump-show.c */
+/* show.c */
 int coredump__show(const struct core_file *core, const struct core_show_opts *opts);
 
 #endif /* __PERF_COREDUMP_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Write the traces of a core as the perf.data that "perf record --per-thread
- * --snapshot" would have written.
+ * --snapshot" would have written, or its histories as samples.
  */
 #include <elf.h>
 #include <errno.h>
@@ -17,6 +17,7 @@
 
 #include "coredump.h"
 #include "file.h"
+#include "samples.h"
 #include "util/auxtrace.h"
 #include "util/data.h"
 #include "util/debug.h"
@@ -54,8 +55,10 @@ struct writer {
 	struct feat_copier	features;
 };
 
-static void put(struct writer *writer, const void *data, size_t size)
+static void put(void *arg, const void *data, size_t size)
 {
+	struct writer *writer = arg;
+
 	if (!writer->err && size && writen(writer->fd, data, size) < 0)
 		writer->err = -errno;
 	writer->session.header.data_size += size;
@@ -123,27 +126,35 @@ static void put_comm(struct writer *writer, u32 tid, const char comm[16])
 	put_kernel_record(writer, &event, tid);
 }
 
-static void put_mapping(struct writer *writer, const struct core_mapping *mapping)
+/* The record has no sample ID. */
+void core_mapping__synthesize(const struct core_mapping *mapping, u32 pid, union perf_event *event)
 {
-	union perf_event event = { .mmap2 = {
+	event->mmap2 = (struct perf_record_mmap2){
 		.header	= { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0 },
-		.pid	= writer->core->pid,
-		.tid	= writer->core->pid,
+		.pid	= pid,
+		.tid	= pid,
 		.start	= mapping->start,
 		.len	= mapping->size,
 		.pgoff	= mapping->pgoff,
 		.prot	= PROT_READ | PROT_EXEC,
 		.flags	= MAP_PRIVATE,
-	} };
+	};
 
 	if (mapping->bid.size) {
-		event.header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
-		event.mmap2.build_id_size = mapping->bid.size;
-		memcpy(event.mmap2.build_id, mapping->bid.data, mapping->bid.size);
+		event->header.misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+		event->mmap2.build_id_size = mapping->bid.size;
+		memcpy(event->mmap2.build_id, mapping->bid.data, mapping->bid.size);
 	}
-	strlcpy(event.mmap2.filename, mapping->name, sizeof(event.mmap2.filename));
-	event.header.size = offsetof(struct perf_record_mmap2, filename) +
-			    PERF_ALIGN(strlen(event.mmap2.filename) + 1, sizeof(u64));
+	strlcpy(event->mmap2.filename, mapping->name, sizeof(event->mmap2.filename));
+	event->header.size = offsetof(struct perf_record_mmap2, filename) +
+			     PERF_ALIGN(strlen(event->mmap2.filename) + 1, sizeof(u64));
+}
+
+static void put_mapping(struct writer *writer, const struct core_mapping *mapping)
+{
+	union perf_event event;
+
+	core_mapping__synthesize(mapping, writer->core->pid, &event);
 	put_kernel_record(writer, &event, writer->core->pid);
 }
 
@@ -186,7 +197,8 @@ static int write_feature(struct feat_copier *features, int feat, struct feat_wri
 		return out->write(out, (u32[]){ 1, 1 }, 2 * sizeof(u32)) ?: 1;
 
 	if (feat == HEADER_ARCH)
-		strcpy(string.text, core->machine == EM_386 ? "i686" : "x86_64");
+		strcpy(string.text, core->machine == EM_386 ? "i686" :
+				    core->machine == EM_AARCH64 ? "aarch64" : "x86_64");
 	else if (feat == HEADER_CPUID)
 		scnprintf(string.text, sizeof(string.text), "GenuineIntel,%u,%u,%u",
 			  core->pt.family, core->pt.model, core->pt.stepping);
@@ -224,18 +236,21 @@ static struct evlist *new_evlist(const struct core_file *core)
 	return evlist;
 }
 
-/* Of thread i, write the last @lengths[i] bytes of trace. */
+/* Of thread i, write the last @lengths[i] bytes of trace. With no @lengths, write the histories. */
 int coredump__write_data(const struct core_file *core, const struct core_code *code,
 			 const size_t *lengths, int fd)
 {
-	static const int features[] = {
-		HEADER_ARCH, HEADER_NRCPUS, HEADER_CPUID, HEADER_EVENT_DESC, HEADER_AUXTRACE,
+	const int features[] = {
+		HEADER_ARCH, HEADER_NRCPUS, HEADER_EVENT_DESC,
+		lengths ? HEADER_CPUID : HEADER_SAMPLE_TIME,
+		lengths ? HEADER_AUXTRACE : HEADER_EXTENSIONS,
 	};
 	struct writer writer = { .core = core, .fd = fd, .features.copy = write_feature };
 	struct perf_session *session = &writer.session;
 	u32 nr_traces = 0;
 
-	session->evlist = new_evlist(core);
+	session->evlist = lengths ? new_evlist(core) :
+				    core_samples__new_evlist(SAMPLE_TYPE, EVENT_ID);
 	if (!session->evlist)
 		return -ENOMEM;
 	INIT_LIST_HEAD(&session->auxtrace_index);
@@ -246,15 +261,21 @@ int coredump__write_data(const struct core_file *core, const struct core_code *c
 	if (lseek(fd, session->header.data_offset, SEEK_SET) < 0)
 		writer.err = -errno;
 
-	put_info(&writer);
+	if (lengths)
+		put_info(&writer);
 	put_comm(&writer, core->pid, core->comm);
 	for (size_t i = 0; i < code->nr_mappings; i++)
 		put_mapping(&writer, &code->mappings[i]);
 	for (size_t i = 0; i < core->nr_threads; i++) {
-		if (lengths[i])
-			put_comm(&writer, core->threads[i].tid, core->threads[i].note.comm);
+		const struct core_thread *thread = &core->threads[i];
+
+		if (lengths ? lengths[i] : thread->samples_size)
+			put_comm(&writer, thread->tid,
+				 lengths ? thread->note.comm : thread->history.comm);
 	}
-	for (size_t i = 0; i < core->nr_threads; i++) {
+	if (!lengths && core_samples__write(core, code, session->evlist, put, &writer))
+		writer.err = -ENOMEM;
+	for (size_t i = 0; lengths && i < core->nr_threads; i++) {
 		if (lengths[i])
 			put_trace(&writer, nr_traces++, &core->threads[i], lengths[i]);
 	}
@@ -287,13 +308,37 @@ static int write_file(const struct core_file *core, const size_t *lengths, const
 	return err;
 }
 
-int coredump__export(const struct core_file *core, const char *path)
+static int export_histories(const struct core_file *core, const char *path)
+{
+	const char *why = NULL;
+	size_t without = 0;
+
+	for (size_t i = 0; i < core->nr_threads; i++) {
+		const char *reason = core_thread__why_no_history(&core->threads[i]);
+
+		if (reason && !without++)
+			why = reason;
+	}
+	if (without)
+		pr_warning("%zu of %zu threads have no history; the first because %s.\n", without,
+			   core->nr_threads, why);
+
+	return without < core->nr_threads ? write_file(core, NULL, path) : -ENODATA;
+}
+
+/* Write the traces, unless @history is set or there are only histories. */
+int coredump__export(const struct core_file *core, const char *path, bool history)
 {
 	size_t *lengths, untraced = 0;
 	const char *why = NULL;
 	int err = -ENODATA;
 
-	if (!core->has_trace)
+	if (core->has_history && (history || !core->has_trace))
+		return export_histories(core, path);
+	if (core->has_trace && history)
+		pr_err("%s has a trace, but no history: it was armed without --history.\n",
+		       core->name);
+	if (!core->has_trace || history)
 		return err;
 
 	lengths = calloc(core->nr_threads, sizeof(*lengths));

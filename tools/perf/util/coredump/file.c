@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Parse an x86 ELF core and the traces in it. The file may be hostile or cut
+ * Parse an ELF core, and the traces and histories in it. It may be hostile or cut
  * short, so nothing in it is trusted, and what is there is kept.
  */
 #include "file.h"
@@ -18,6 +18,12 @@
 #ifndef NT_PERF_PROCESS
 #define NT_PERF_PROCESS	0x50455250
 #define NT_PERF_THREAD	0x50455254
+#endif
+#ifndef NT_PERF_HISTORY
+#define NT_PERF_HISTORY	0x50455248
+#endif
+#ifndef NT_ARM_PAC_MASK
+#define NT_ARM_PAC_MASK	0x406
 #endif
 
 #define X86_PAGE_SIZE	4096
@@ -192,6 +198,8 @@ static void parse_prstatus(struct core_file *core, struct span desc)
 	thread->tid = span__int(desc, core->is_64_bit ? 32 : 24, 4);
 	if (core->machine == EM_X86_64)
 		thread->ip = span__int(desc, regs + 16 * 8, 8);
+	else if (core->machine == EM_AARCH64)
+		thread->ip = span__int(desc, regs + 32 * 8, 8);
 	else
 		thread->ip = span__int(desc, regs + 12 * 4, 4);
 
@@ -347,6 +355,25 @@ static void parse_thread(struct parser *parser, const struct note *note)
 	thread->trace_size = trace.size;
 }
 
+static void parse_history(struct parser *parser, struct span desc)
+{
+	struct core_thread *thread;
+	const char *damage;
+
+	if (!known_version(parser, FIELD(desc, struct perf_coredump_history, version)))
+		return;
+
+	thread = core_file__find_thread(parser->core, FIELD(desc, struct perf_coredump_history, tid));
+	if (!thread || thread->history.version)
+		damage = "a history is of no thread, or of one that has another";
+	else
+		damage = core_thread__set_history(thread, desc.data, desc.size);
+
+	if (damage)
+		damaged(parser, damage);
+	parser->core->has_history |= thread && thread->history.version;
+}
+
 static int compare_threads(const void *a, const void *b)
 {
 	const struct core_thread *x = a, *y = b;
@@ -362,6 +389,11 @@ struct core_thread *core_file__find_thread(const struct core_file *core, u32 tid
 		return core->threads;
 
 	return bsearch(&key, core->threads + 1, core->nr_threads - 1, sizeof(key), compare_threads);
+}
+
+void core_file__sort_threads(struct core_file *core)
+{
+	qsort(core->threads + 1, core->nr_threads - 1, sizeof(*core->threads), compare_threads);
 }
 
 static int parse_threads(struct core_file *core, struct span notes)
@@ -382,7 +414,7 @@ static int parse_threads(struct core_file *core, struct span notes)
 		if (note__is(&note, "CORE", NT_PRSTATUS) && !note.cut)
 			parse_prstatus(core, note.desc);
 	}
-	qsort(core->threads + 1, count - 1, sizeof(*core->threads), compare_threads);
+	core_file__sort_threads(core);
 
 	return 0;
 }
@@ -398,6 +430,8 @@ static void parse_notes(struct parser *parser, struct span notes)
 
 		if (note__is(&note, "LINUX", NT_PERF_THREAD) && core->has_trace)
 			parse_thread(parser, &note);
+		else if (note__is(&note, "LINUX", NT_PERF_HISTORY))
+			parse_history(parser, note.desc);
 		else if (note.cut)
 			break;
 		else if (note__is(&note, "LINUX", NT_PERF_PROCESS))
@@ -410,6 +444,8 @@ static void parse_notes(struct parser *parser, struct span notes)
 			parse_auxv(core, note.desc);
 		else if (note__is(&note, "CORE", NT_FILE))
 			parse_files(parser, note.desc);
+		else if (note__is(&note, "LINUX", NT_ARM_PAC_MASK))
+			core->pac_mask = span__int(note.desc, sizeof(u64), sizeof(u64));
 	}
 
 	if (parser->seen_threads < parser->expected_threads)
@@ -445,8 +481,9 @@ static int read_ehdr(struct parser *parser, Elf64_Ehdr *ehdr)
 		return -EINVAL;
 	}
 	if (buf[EI_DATA] != ELFDATA2LSB ||
-	    (core->machine != EM_X86_64 && core->machine != EM_386)) {
-		pr_err("%s is not the core of an x86 process.\n", core->name);
+	    (core->machine != EM_X86_64 && core->machine != EM_386 &&
+	     core->machine != EM_AARCH64)) {
+		pr_err("%s is not the core of an x86 or arm64 process.\n", core->name);
 		return -EINVAL;
 	}
 
@@ -559,7 +596,7 @@ static int parse(struct parser *parser)
 		return err;
 	parse_notes(parser, notes);
 
-	if (core->has_trace)
+	if (core->has_trace || core->has_history)
 		read_segments(parser);
 
 	return 0;
@@ -570,6 +607,7 @@ static void report(const struct parser *parser, int err)
 {
 	const struct core_file *core = parser->core;
 	const char *error = core_stream__error(parser->stream);
+	bool has_any = core->has_trace || core->has_history;
 
 	if (error || err == -ENOMEM)
 		pr_err("Cannot read %s%s: %s.\n", err ? "" : "all of ", core->name,
@@ -582,12 +620,12 @@ static void report(const struct parser *parser, int err)
 		       core->name, parser->new_format);
 	else if (core->truncated)
 		pr_err("%s is truncated%s%s. Was RLIMIT_CORE or the disk too small?\n", core->name,
-		       core->has_trace ? "; decoding what is left" : " before any trace",
+		       has_any ? "; decoding what is left" : " before any trace",
 		       parser->lost_ids ? ", and assuming that no binary has changed" : "");
 	else if (parser->damage || err == -ENODATA)
 		pr_err("%s is damaged: %s.\n", core->name,
 		       parser->damage ?: "it has no threads or no memory");
-	else if (!err && !core->has_trace)
+	else if (!err && !has_any)
 		pr_err("%s has no trace: the process was not armed by 'perf coredump run' or 'attach'.\n",
 		       core->name);
 	else if (!err && !parser->has_files)
@@ -623,20 +661,17 @@ void core_file__exit(struct core_file *core)
 {
 	for (size_t i = 0; i < core->nr_segments; i++)
 		free(core->segments[i].data);
+	for (size_t i = 0; i < core->nr_threads; i++)
+		free(core->threads[i].own_note);
 	free(core->segments);
 	free(core->threads);
 	free(core->notes);
 }
 
-/* NULL if the thread has a trace */
-const char *core_thread__why_no_trace(const struct core_thread *thread)
+/* Put into words an enum perf_coredump_status other than TRACED. */
+const char *core_status__explain(u32 status, u32 error)
 {
-	if (!thread->has_note)
-		return "its note is missing or cannot be read";
-
-	switch (thread->note.status) {
-	case PERF_COREDUMP_TRACED:
-		return thread->trace_size ? NULL : "its trace is empty";
+	switch (status) {
 	case PERF_COREDUMP_NOT_STARTED:
 		return "it has not run in user space since it was armed";
 	case PERF_COREDUMP_MEMLOCK:
@@ -648,6 +683,17 @@ const char *core_thread__why_no_trace(const struct core_thread *thread)
 	case PERF_COREDUMP_NOT_DUMPABLE:
 		return "the process was not dumpable by its owner";
 	default:
-		return thread->note.error ? strerror(thread->note.error) : "the reason is unknown";
+		return error ? strerror(error) : "the reason is unknown";
 	}
+}
+
+/* NULL if the thread has a trace */
+const char *core_thread__why_no_trace(const struct core_thread *thread)
+{
+	if (!thread->has_note)
+		return "its note is missing or cannot be read";
+	if (thread->note.status != PERF_COREDUMP_TRACED)
+		return core_status__explain(thread->note.status, thread->note.error);
+
+	return thread->trace_size ? NULL : "its trace is empty";
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/types.h>
 #include <linux/perf_coredump.h>
 #include <linux/perf_event.h>
 #include <linux/types.h>
@@ -40,6 +41,10 @@ struct core_segment {
  * @note:	from the kernel, with the name terminated
  * @trace:	its trace
  * @trace_size:	the size of @trace; below note.data_size in a truncated core
+ * @history:	the start of the note of its history; with a version of 0 if there is none
+ * @samples:	the samples in that
+ * @samples_size: the size of those that are sound
+ * @own_note:	the memory behind @samples, if that is not the core's
  */
 struct core_thread {
 	u32				tid;
@@ -48,6 +53,16 @@ struct core_thread {
 	struct perf_coredump_thread	note;
 	const u8			*trace;
 	size_t				trace_size;
+	struct perf_coredump_history	history;
+	const u8			*samples;
+	size_t				samples_size;
+	u8				*own_note;
+};
+
+/* One sample of a history. The pointers are not aligned. */
+struct core_sample {
+	struct perf_coredump_sample	head;
+	const u8			*regs, *runs, *end;
 };
 
 /**
@@ -56,13 +71,16 @@ struct core_thread {
  * @is_64_bit:	the ELF class
  * @machine:	the ELF machine
  * @truncated:	the file ends too soon, and the user has been told
+ * @alive:	there is no core, and all this is from the process
  * @pid:	the process
  * @comm:	its name
  * @signo:	the signal that killed it
  * @si_code:	as in siginfo_t
  * @si_addr:	as in siginfo_t
  * @vdso:	the address of the vDSO, or 0
- * @has_trace:	@attr and @pt are valid; if not, the user has been told why
+ * @pac_mask:	as in &struct perf_env
+ * @has_history: some thread has the note of one
+ * @has_trace:	@attr and @pt are valid; with no history either, the user has been told why
  * @attr:	how the threads were traced
  * @pt:		by what
  * @segments:	in order of address
@@ -76,12 +94,15 @@ struct core_file {
 	bool				is_64_bit;
 	u16				machine;
 	bool				truncated;
+	bool				alive;
 	u32				pid;
 	char				comm[16];
 	int				signo;
 	int				si_code;
 	u64				si_addr;
 	u64				vdso;
+	u64				pac_mask;
+	bool				has_history;
 	bool				has_trace;
 	struct perf_event_attr		attr;
 	struct perf_coredump_intel_pt	pt;
@@ -93,10 +114,18 @@ struct core_file {
 };
 
 int core_file__read(struct core_file *core, int fd, const char *name);
+int core_file__read_process(struct core_file *core, pid_t pid);
+void core_file__sort_threads(struct core_file *core);
 void core_file__exit(struct core_file *core);
 struct core_thread *core_file__find_thread(const struct core_file *core, u32 tid);
 const char *core_thread__why_no_trace(const struct core_thread *thread);
+const char *core_status__explain(u32 status, u32 error);
 void make_printable(char *text);
+
+/* history-note.c */
+const char *core_thread__set_history(struct core_thread *thread, const u8 *note, size_t size);
+bool core_thread__next_sample(const struct core_thread *thread, struct core_sample *sample);
+const char *core_thread__why_no_history(const struct core_thread *thread);
 
 u8 *elf_image__find_build_id(u8 *image, size_t size, size_t *id_size);
 

@@ -16,6 +16,7 @@
 #include "coredump.h"
 #include "file.h"
 #include "history.h"
+#include "samples.h"
 #include "util/addr_location.h"
 #include "util/auxtrace.h"
 #include "util/data.h"
@@ -364,6 +365,11 @@ static void print_signal(const struct core_file *core, FILE *out)
 	bool is_segv = core->signo == X86_SIGSEGV;
 	char text[TEXT_SIZE];
 
+	if (core->alive) {
+		fprintf(out, "Process %u (%s) is alive.\n", core->pid, core->comm);
+		return;
+	}
+
 	fprintf(out, "Process %u (%s) was killed by %s", core->pid, core->comm,
 		signal_name(core->signo, text));
 
@@ -503,6 +509,11 @@ static int print_history(struct show *show, const struct core_thread *thread,
 		print_text(show, lines[count].depth, "[the trace does not reach the end]");
 		fputc('\n', show->out);
 	}
+	if (thread->note.flags & PERF_COREDUMP_FLAG_PARTIAL) {
+		print_text(show, lines[count].depth,
+			   "[the trace has gaps: this processor does not trace while KVM is active]");
+		fputc('\n', show->out);
+	}
 	print_stop(show, thread, lines[count].depth);
 	free(lines);
 
@@ -573,7 +584,7 @@ int coredump__show(const struct core_file *core, const struct core_show_opts *op
 	}
 
 	print_signal(core, stdout);
-	if (!core->has_trace)
+	if (!core->has_trace && !core->has_history)
 		return -ENODATA;
 
 	/* Print last, so that a closed pipe cannot leave the scratch directory behind. */
@@ -584,7 +595,12 @@ int coredump__show(const struct core_file *core, const struct core_show_opts *op
 
 	show__init(&show);
 	err = err ?: core_code__init(&show.code, core, /*keep=*/false);
-	err = err ?: decode_chosen(&show) ?: print_threads(&show);
+	err = err ?: core->has_trace ? decode_chosen(&show) ?: print_threads(&show) : -ENODATA;
+	if (core->has_history && (!err || err == -ENODATA)) {
+		int result = core_samples__fprintf(core, &show.code, opts, show.out);
+
+		err = result == -ENODATA ? err : result;
+	}
 	if (err == -ENOMEM)
 		pr_err("Cannot decode %s: %s.\n", core->name, strerror(ENOMEM));
 

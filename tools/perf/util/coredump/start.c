@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Arm a process, so that its core dump will hold a trace of each thread, or disarm it.
+ * Arm a process, so that its core dump will hold a trace or a history of each
+ * thread, or disarm it.
  */
 #include <dirent.h>
+#include <dwarf-regs.h>
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -11,9 +13,13 @@
 #include <string.h>
 #include <unistd.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <api/fs/fs.h>
 #include <linux/capability.h>
+#include <linux/kernel.h>
+#include <linux/perf_coredump.h>
 #include <linux/perf_event.h>
 #include <linux/string.h>
 
@@ -22,8 +28,10 @@
 #include "util/debug.h"
 #include "util/event.h"
 #include "util/intel-pt.h"
+#include "util/perf_regs.h"
 
-#define DEFAULT_SIZE	(64 * 1024)
+#define DEFAULT_SIZE		(64 * 1024)
+#define MIN_HISTORY_SIZE	(16 * 1024)
 
 /* The exit statuses of env(1) and its kind */
 enum {
@@ -91,7 +99,7 @@ static const char *ioctl_error(int err)
 	switch (err) {
 	case -ENOTTY:
 	case -EOPNOTSUPP:
-		return "this kernel cannot put traces in core dumps (CONFIG_PERF_COREDUMP)";
+		return "this kernel cannot put traces or histories in core dumps (CONFIG_PERF_COREDUMP)";
 	case -EEXIST:
 		return "it is armed already";
 	case -ENOENT:
@@ -134,14 +142,68 @@ static bool read_proc(const char *file, pid_t pid, const char *key, char *value,
 	return found;
 }
 
-static int arm(pid_t pid, u64 size, const char **why)
+/* A filter of system calls may kill its process for trying, so let a child try. */
+static bool is_filtered(void)
 {
-	int type, fd, err = 0;
-	char state[32];
+	sighandler_t handler;
+	char mode[16] = "0";
+	int status = 0;
+	pid_t child;
 
-	if (sysfs__read_int("bus/event_source/devices/" INTEL_PT_PMU_NAME "/type", &type)) {
-		*why = "this machine has no Intel Processor Trace";
-		return -ENODEV;
+	read_proc("status", getpid(), "Seccomp:", mode, sizeof(mode));
+	if (!atoi(mode))
+		return false;
+
+	handler = signal(SIGCHLD, SIG_DFL);
+	child = fork();
+	if (!child) {
+		/* It is to leave no core. The kernel's own answer to no attr is EFAULT. */
+		prctl(PR_SET_DUMPABLE, 0);
+		_exit(sys_perf_event_open(NULL, 0, -1, -1, 0) < 0 && errno != EFAULT);
+	}
+	if (child > 0)
+		waitpid(child, &status, 0);
+	signal(SIGCHLD, handler);
+
+	return status;
+}
+
+static int arm_with(int type, pid_t pid, const struct core_arm_opts *opts, const char **why)
+{
+	struct perf_coredump_config config = {
+		.trace_size	= opts->size,
+		.regs_mask	= opts->span_ms ? perf_user_reg_mask(EM_HOST) : 0,
+		.history_size	= max_t(u64, opts->size ?: DEFAULT_SIZE, MIN_HISTORY_SIZE),
+		.span_ms	= opts->span_ms,
+	};
+	int fd = open_process(type, pid), err = 0;
+
+	if (fd < 0) {
+		*why = open_error(fd);
+		return fd == -EPERM ? -EACCES : fd;
+	}
+
+	if (ioctl(fd, opts->span_ms ? PERF_EVENT_IOC_SET_HISTORY : PERF_EVENT_IOC_SET_COREDUMP,
+		  &config)) {
+		err = -errno;
+		*why = ioctl_error(err);
+	}
+	close(fd);
+
+	return err;
+}
+
+/* Return: for how many of a trace and a history the process is armed, or an error. */
+static int arm(pid_t pid, struct core_arm_opts opts, const char **why)
+{
+	const char *no_pt = "this machine has no Intel Processor Trace";
+	bool asked = opts.span_ms;
+	char state[32];
+	int type, err;
+
+	if (is_filtered()) {
+		*why = "a filter of system calls forbids perf_event_open(). Arm it from outside, as with systemd's 'ExecStartPost=+perf coredump attach $MAINPID'";
+		return -ECANCELED;
 	}
 
 	/* Opening would fail as if the PMU were somebody else's. */
@@ -150,19 +212,24 @@ static int arm(pid_t pid, u64 size, const char **why)
 		return -EEXIST;
 	}
 
-	fd = open_process(type, pid);
-	if (fd < 0) {
-		*why = open_error(fd);
-		return fd == -EPERM ? -EACCES : fd;
+	if (!sysfs__read_int("bus/event_source/devices/" INTEL_PT_PMU_NAME "/type", &type)) {
+		err = arm_with(type, pid, &opts, why);
+		if (err != -EBUSY || !asked)
+			return err ?: 1 + asked;
+		no_pt = *why;
+	} else if (asked) {
+		no_pt = NULL;
 	}
 
-	if (ioctl(fd, PERF_EVENT_IOC_SET_COREDUMP, &size)) {
-		err = -errno;
-		*why = ioctl_error(err);
-	}
-	close(fd);
+	opts.span_ms = opts.span_ms ?: CORE_DEFAULT_SPAN_MS;
+	err = arm_with(PERF_TYPE_SOFTWARE, pid, &opts, why);
+	if (!err && no_pt)
+		pr_warning("Keeping a history of the last %g s, and no trace: %s.\n",
+			   opts.span_ms / 1000.0, no_pt);
+	if (err == -ENOTTY && !asked)
+		*why = "this machine has no Intel Processor Trace, and this kernel keeps no histories (CONFIG_PERF_COREDUMP)";
 
-	return err;
+	return err ?: 1;
 }
 
 static void check_core_file(pid_t pid, const char *pattern)
@@ -209,10 +276,13 @@ static void check_core(pid_t pid, u64 size)
 		return;
 	read_proc("sys/kernel/core_uses_pid", 0, "", uses_pid, sizeof(uses_pid));
 
-	/* The kernel leaves the limit to a handler, which learns it from %c; 1 stops a pipe. */
+	/*
+	 * The kernel leaves the limit to a handler, which learns it from %c; 1 stops
+	 * a pipe. systemd's then keeps no core, but others, such as apport, do.
+	 */
 	is_file = pattern[0] != '|' && pattern[0] != '@';
-	if ((is_file || strstr(pattern, "%c")) ? limit.rlim_cur < (rlim_t)getpagesize() :
-	    pattern[0] == '|' && limit.rlim_cur == 1)
+	if ((is_file || (strstr(pattern, "%c") && strstr(pattern, "systemd-coredump"))) ?
+	    limit.rlim_cur < (rlim_t)getpagesize() : pattern[0] == '|' && limit.rlim_cur == 1)
 		pr_warning("Warning: there will be no core: RLIMIT_CORE is %llu. See 'ulimit -c', or systemd's LimitCORE=.\n",
 			   (unsigned long long)limit.rlim_cur);
 	else if (is_file && limit.rlim_cur < size)
@@ -245,10 +315,10 @@ static void check_memlock(pid_t pid, u64 size)
 			   room);
 }
 
-static void check_limits(pid_t pid, u64 size)
+static void check_limits(pid_t pid, u64 size, int nr_buffers)
 {
 	check_core(pid, size ?: DEFAULT_SIZE);
-	check_memlock(pid, size ?: DEFAULT_SIZE);
+	check_memlock(pid, nr_buffers * (size ?: DEFAULT_SIZE));
 }
 
 static char **original_environment;
@@ -264,16 +334,16 @@ void coredump__save_environment(void)
 }
 
 /* Return an exit status, unless the command has taken this process over. */
-int coredump__run(const char **argv, u64 size)
+int coredump__run(const char **argv, struct core_arm_opts opts)
 {
 	const char *why;
 	sigset_t blocked;
 	int err;
 
-	err = arm(getpid(), size, &why);
-	if (!err) {
-		check_limits(getpid(), size);
-	} else if (err == -EBUSY || err == -EEXIST || err == -EPERM) {
+	err = arm(getpid(), opts, &why);
+	if (err > 0) {
+		check_limits(getpid(), opts.size, err);
+	} else if (err == -EBUSY || err == -EEXIST || err == -EPERM || err == -ECANCELED) {
 		/* A service must start though somebody is profiling, or tracing is turned off. */
 		pr_warning("Warning: running %s without arming it: %s.\n", argv[0], why);
 	} else {
@@ -293,17 +363,17 @@ int coredump__run(const char **argv, u64 size)
 	return err == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-int coredump__attach(pid_t pid, u64 size)
+int coredump__attach(pid_t pid, struct core_arm_opts opts)
 {
 	const char *why;
-	int err = arm(pid, size, &why);
+	int err = arm(pid, opts, &why);
 
-	if (err)
+	if (err < 0)
 		pr_err("Cannot arm process %d: %s.\n", pid, why);
 	else
-		check_limits(pid, size);
+		check_limits(pid, opts.size, err);
 
-	return err;
+	return min(err, 0);
 }
 
 int coredump__detach(pid_t pid)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
+#include <linux/perf_offcpu.h>
 #include <linux/time64.h>
 #include <subcmd/parse-options.h>
 
@@ -181,9 +182,11 @@ int offcpu__add_events(struct offcpu_opts *offcpu, struct evlist *evlist, struct
 			return -ENOMEM;
 	}
 
+	/* There will be call chains in any case, so have those of call-graph.record-mode. */
+	callchain->enabled |= callchain->record_mode == CALLCHAIN_DWARF;
+
 	/* Waits are often at the same stack, which then costs next to nothing. */
-	if (callchain->enabled && callchain->record_mode == CALLCHAIN_DWARF &&
-	    perf_can_defer_stack())
+	if (callchain->record_mode == CALLCHAIN_DWARF && perf_can_defer_stack())
 		callchain->defer_stack = true;
 
 	opts->sample_identifier = true;
@@ -217,14 +220,20 @@ void offcpu__config_events(const struct offcpu_opts *offcpu, struct evlist *evli
 		/* Wakers are joined to waits in the order of time. */
 		evsel__set_sample_bit(evsel, TIME);
 
-		if (offcpu->own_clock && perf_event_attr__is_clock(attr)) {
-			need_callchain(evsel, opts);
-			attr->fold_kernel = attr->exclude_kernel;
+		/* Where the kernel is out of bounds, not just left out by ":u", its time still counts. */
+		if (perf_event_attr__is_clock(attr) && !attr->exclude_user &&
+		    (offcpu->own_clock || !attr->exclude_kernel) && !perf_event_paranoid_check(1)) {
+			attr->exclude_kernel = 1;
+			attr->exclude_hv = 1;
+			attr->fold_kernel = 1;
 		}
+		if (offcpu->own_clock && perf_event_attr__is_clock(attr))
+			need_callchain(evsel, opts);
 		if (!perf_event_attr__is_wait(attr) && !perf_event_attr__is_waker(attr))
 			continue;
 
 		need_callchain(evsel, opts);
+		attr->config1 |= offcpu->wakers ? PERF_OFFCPU_CAUSES : 0;
 		attr->freq = 0;
 		attr->sample_period = period;
 		evsel__set_sample_bit(evsel, PERIOD);

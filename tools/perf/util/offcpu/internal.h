@@ -27,7 +27,7 @@ int offcpu_snapshot__write(const struct offcpu_snapshot *snapshot, struct evsel 
 			   const struct perf_tool *tool, perf_event__handler_t process);
 
 struct offcpu_waker {
-	u32			tid;
+	u32			pid, tid;
 	char			*comm;
 	struct callchain_frames	frames;
 };

@@ -104,6 +104,7 @@ static int take_waker(struct offcpu_join *join, struct wake *wake, struct perf_s
 	struct thread *thread = machine__findnew_thread(machine, sample->pid, sample->tid);
 	struct offcpu_waker *waker = &wake->waker;
 
+	waker->pid = sample->pid;
 	waker->tid = sample->tid;
 	waker->comm = thread ? strdup(thread__comm_str(thread) ?: "[unknown]") : NULL;
 	thread__put(thread);
@@ -147,7 +148,8 @@ static int join_event(struct sample_stage *stage, union perf_event *event,
 	sample->wait = &wait;
 	err = sample_stage__pass(stage, event, sample, machine);
 	sample->wait = NULL;
-	if (wait.waker)
+	/* One exit may end many waits. */
+	if (wait.waker && wait.raw.waker != PERF_OFFCPU_WAKER_EXITING)
 		delete_wake(join, wake);
 	return err;
 }
@@ -176,7 +178,16 @@ static int lookout_event(struct sample_stage *stage, union perf_event *event,
 {
 	struct offcpu_join *join = container_of(stage, struct offcpu_join, lookout);
 	u64 id = parse_waker(event, sample);
-	int err = id && !find_wake(join, id) ? expect_waker(join, id) : 0;
+	struct wake *wake = id ? find_wake(join, id) : NULL;
+	int err = 0;
+
+	/* An exit's id comes round again with its thread's. */
+	if (wake && wake->waker.comm) {
+		delete_wake(join, wake);
+		wake = NULL;
+	}
+	if (id && !wake)
+		err = expect_waker(join, id);
 
 	return err ?: sample_stage__pass(stage, event, sample, machine);
 }

@@ -14,9 +14,13 @@ struct evlist;
 struct evsel;
 struct option;
 struct perf_session;
+struct perf_time_interval;
 struct record_opts;
 struct sample_stage;
 struct thread;
+
+/* In the flags of a wait that perf has written: its times stand for many short ones. */
+#define OFFCPU_ESTIMATED	0x80000000
 
 enum offcpu_method {
 	OFFCPU_NONE,
@@ -35,10 +39,22 @@ struct offcpu_opts {
 struct offcpu_view_opts {
 	/* Give the time on and off CPU alike, with the state at the end of each chain. */
 	bool	wall_clock;
+	/* Of that, leave out the threads that hardly ran. */
+	bool	hide_idle;
+	/* Give only the time that held up this thread, or if 0, the recorded command. */
+	bool	critical_path;
+	pid_t	tid;
+	/* Where to sum that up, or NULL. */
+	FILE	*summary;
 	bool	wakers;
 	/* For histograms: chains go on to the waker, and wall-clock time is one event. */
 	bool	for_hists;
+	/* Wall-clock time counts for a function, and not for the state. */
+	bool	by_function;
 	int	max_stack;
+	/* Of --time. A wait counts for as much of it as is within them. */
+	struct perf_time_interval *ranges;
+	int	nr_ranges;
 };
 
 static inline bool perf_event_attr__is_wait(const struct perf_event_attr *attr)
@@ -83,10 +99,12 @@ struct sample_stage *offcpu_join__new(const struct offcpu_view_opts *opts,
 				      struct sample_stage **lookout);
 
 /* view.c */
+int offcpu_view__parse_path(const struct option *opt, const char *str, int unset);
 int offcpu_view__process_events(struct perf_session *session, struct perf_tool *tool,
 				const struct offcpu_view_opts *opts);
 
 /* wait.c */
+const char *offcpu_state__name(unsigned int state);
 void sample__fprintf_wait(const struct perf_sample *sample, FILE *fp);
 void sample__fprintf_waker(struct perf_sample *sample, struct thread *thread,
 			   unsigned int print_opts, FILE *fp);

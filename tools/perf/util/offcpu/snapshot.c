@@ -23,6 +23,8 @@
 #include "../../../arch/x86/include/uapi/asm/perf_regs.h"
 /* It points at the caller's, which the return address follows. */
 #define FRAME_POINTER	BIT_ULL(PERF_REG_X86_BP)
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#define FRAME_POINTER	BIT_ULL(29)
 #else
 #define FRAME_POINTER	0
 #endif
@@ -164,10 +166,14 @@ static struct ip_callchain *make_callchain(const struct offcpu_snapshot *snapsho
 	chain->ips[chain->nr++] = PERF_CONTEXT_USER;
 	chain->ips[chain->nr++] = reg(snapshot, INSN_POINTER);
 
-	frame = FRAME_POINTER ? reg(snapshot, FRAME_POINTER) : 0;
+	/* AArch32 has no such convention. */
+	if (!FRAME_POINTER || (EM_HOST == EM_AARCH64 && word == sizeof(u32)))
+		return chain;
+
+	frame = reg(snapshot, FRAME_POINTER);
 	while (chain->nr < room - 1 && read_word(snapshot, frame + word, word, &ip) &&
 	       read_word(snapshot, frame, word, &frame))
-		chain->ips[chain->nr++] = ip;
+		chain->ips[chain->nr++] = ip & ~perf_pac_mask();
 	return chain;
 }
 

@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <internal/lib.h>
@@ -68,9 +69,9 @@ static bool is_wanted(struct offcpu_sweep *sweep, u32 tid)
 	return !stat(path, &st) && st.st_uid == sweep->uid;
 }
 
-static void visit_tasks_of(struct offcpu_sweep *sweep, int fd, u64 id, visit_t visit)
+static void visit_tasks_of(struct offcpu_sweep *sweep, int fd, u64 id, u32 flags, visit_t visit)
 {
-	struct perf_offcpu_list list = {};
+	struct perf_offcpu_list list = { .flags = flags };
 	u32 *tids = NULL;
 
 	while (ioctl(fd, PERF_EVENT_IOC_OFFCPU_LIST, &list)) {
@@ -98,14 +99,23 @@ static void visit_tasks(struct offcpu_sweep *sweep, visit_t visit)
 	struct perf_evsel *core = &sweep->evsel->core;
 	/* The array is wider, with stale entries, if a thread exited while events were opened. */
 	int nr_threads = perf_thread_map__nr(core->threads);
+	int nr_cpus = xyarray__max_x(core->fd), *first = xyarray__entry(core->fd, 0, 0);
+	struct perf_offcpu_list probe = { .flags = PERF_OFFCPU_LIST_ANY_CPU };
 
-	for (int cpu = 0; cpu < xyarray__max_x(core->fd); cpu++) {
+	/* If every CPU is recorded, one event can list the tasks of all. */
+	if (first && nr_cpus == sysconf(_SC_NPROCESSORS_ONLN) &&
+	    (!ioctl(*first, PERF_EVENT_IOC_OFFCPU_LIST, &probe) || errno == ENOSPC))
+		nr_cpus = 1;
+	else
+		probe.flags = 0;
+
+	for (int cpu = 0; cpu < nr_cpus; cpu++) {
 		for (int thread = 0; thread < nr_threads && !sweep->err; thread++) {
 			struct perf_sample_id *sid = xyarray__entry(core->sample_id, cpu, thread);
 			int *fd = xyarray__entry(core->fd, cpu, thread);
 
 			if (sid && *fd >= 0)
-				visit_tasks_of(sweep, *fd, sid->id, visit);
+				visit_tasks_of(sweep, *fd, sid->id, probe.flags, visit);
 		}
 	}
 }

@@ -33,7 +33,7 @@ bool offcpu_wait__parse(struct offcpu_wait *wait, const struct perf_sample *samp
 	return true;
 }
 
-const char *offcpu_wait__state(const struct offcpu_wait *wait)
+const char *offcpu_state__name(unsigned int state)
 {
 	static const char * const names[] = {
 		[PERF_OFFCPU_RUNNABLE]		= "runnable",
@@ -43,7 +43,12 @@ const char *offcpu_wait__state(const struct offcpu_wait *wait)
 		[PERF_OFFCPU_STOPPED]		= "stopped",
 	};
 
-	return wait->raw.state < ARRAY_SIZE(names) ? names[wait->raw.state] : "unknown state";
+	return state < ARRAY_SIZE(names) ? names[state] : "unknown state";
+}
+
+const char *offcpu_wait__state(const struct offcpu_wait *wait)
+{
+	return offcpu_state__name(wait->raw.state);
 }
 
 /* How a wait ended, for when there is no sample of its waker. */

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* arm64, and what its machine code tells where there is no unwind information. */
 #include <elf.h>
+#include <string.h>
 #include <linux/bits.h>
 #include <linux/kernel.h>
 
 #include "arch.h"
 #include "rules.h"
 
-enum { X19 = 19, FP = 29, LR = 30, SP = 31 };
+enum { X19 = 19, FP = 29, LR = 30, SP = 31, VG = 46 };
 
 #define INSN_SIZE	4
 
@@ -64,6 +65,34 @@ static const struct unwind_rules *arm64_guess(const struct unwind_code *code)
 	return code->interrupted && !has_passed(code, is_call) ? &no_frame : NULL;
 }
 
+/* The vDSO's trampoline has no unwind information, on purpose, and so its code is ABI. */
+static bool arm64_signal_rules(const struct unwind_code *code, bool past_end,
+			       struct unwind_rules *rules)
+{
+	/* mov x8, #__NR_rt_sigreturn; svc #0 */
+	static const u8 trampoline[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4 };
+	/* In struct rt_sigframe: behind the siginfo, the ucontext's head and fault_address. */
+	const int x0_at = 128 + 176 + 8;
+	u64 into = past_end ? sizeof(trampoline) : 0;
+
+	while (into > code->before || sizeof(trampoline) > code->after + into ||
+	       memcmp(code->pc - into, trampoline, sizeof(trampoline))) {
+		into += INSN_SIZE;
+		if (into >= sizeof(trampoline))
+			return false;
+	}
+
+	memset(rules, 0, offsetof(struct unwind_rules, regs));
+	rules->signal = true;
+	rules->cfa = (struct unwind_rule){ .how = RULE_REG, .column = SP, .offset = x0_at };
+	for (u8 reg = 0; reg <= SP; reg++)
+		rules->regs[rules->nr++] = (struct unwind_rule){
+			.how = RULE_AT_CFA, .reg = reg, .offset = 8 * reg,
+		};
+	rules->ra = (struct unwind_rule){ .how = RULE_AT_CFA, .offset = 8 * (SP + 1) };
+	return true;
+}
+
 const struct unwind_arch unwind_arch_arm64 = {
 	.e_machine	= EM_AARCH64,
 	.nr_regs	= SP + 1,
@@ -71,8 +100,12 @@ const struct unwind_arch unwind_arch_arm64 = {
 	.fp		= FP,
 	.ra_column	= LR,
 	.has_link_reg	= true,
+	.vg_column	= VG,
+	.tag_bits	= GENMASK_ULL(63, 56),
+	.pac_bits	= GENMASK_ULL(54, 48),
 	.frame_record	= &frame_record,
 	.loose_record	= true,
 	.follows_call	= arm64_follows_call,
+	.signal_rules	= arm64_signal_rules,
 	.guess		= arm64_guess,
 };

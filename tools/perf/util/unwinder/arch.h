@@ -25,6 +25,9 @@ struct unwind_rules;
  * @sp_from_cfa: the caller's stack pointer less the CFA
  * @red_zone: how many bytes below the stack pointer signals leave alone
  * @mode_bits: the bits of a return address that are not address
+ * @tag_bits: the bits of any address that the hardware ignores
+ * @pac_bits: where a return address is signed, if the recording does not say
+ * @vg_column: the DWARF column of the vector length, which no frame saves; or 0
  * @preserved: the registers that a call preserves; 0 to take libdw's word
  * @return_probe: the last page of user space. The kernel puts the trampoline of
  *	uretprobes there if it can, and writes no record of that mapping.
@@ -51,6 +54,9 @@ struct unwind_arch {
 	s16	sp_from_cfa;
 	u16	red_zone;
 	u8	mode_bits;
+	u8	vg_column;
+	u64	tag_bits;
+	u64	pac_bits;
 	u64	preserved;
 	u64	return_probe;
 	const struct unwind_rules *frame_record;

@@ -370,6 +370,13 @@ int unwind_binary__rules(struct unwind_binary *binary, struct dso *dso, u64 vadd
 	return err;
 }
 
+/* The same, from a table that is right only at calls. */
+int unwind_binary__call_rules(struct unwind_binary *binary, u64 vaddr, struct unwind_rules *rules)
+{
+	return binary->arch->e_machine == EM_ARM ? unwind_exidx__rules(binary->elf, vaddr, rules) :
+						   -ENOENT;
+}
+
 bool unwind_binary__in_plt(struct unwind_binary *binary, u64 vaddr, u64 *into)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(binary->plts); i++) {

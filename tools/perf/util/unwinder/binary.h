@@ -2,6 +2,7 @@
 #ifndef __PERF_UNWINDER_BINARY_H
 #define __PERF_UNWINDER_BINARY_H
 
+#include <libelf.h>
 #include <stdbool.h>
 #include <linux/types.h>
 
@@ -21,9 +22,12 @@ bool unwind_binary__locate(struct unwind_binary *binary, u64 offset, u64 *vaddr,
 			   struct unwind_code *code);
 int unwind_binary__rules(struct unwind_binary *binary, struct dso *dso, u64 vaddr,
 			 struct unwind_rules *rules);
+int unwind_binary__call_rules(struct unwind_binary *binary, u64 vaddr, struct unwind_rules *rules);
 bool unwind_binary__in_plt(struct unwind_binary *binary, u64 vaddr, u64 *into);
 u64 unwind_binary__entry(const struct unwind_binary *binary);
 struct unwind_flow **unwind_binary__flow(struct unwind_binary *binary);
 const struct go_table *unwind_binary__go(const struct unwind_binary *binary);
+
+int unwind_exidx__rules(Elf *elf, u64 vaddr, struct unwind_rules *rules);
 
 #endif /* __PERF_UNWINDER_BINARY_H */

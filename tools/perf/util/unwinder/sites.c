@@ -108,6 +108,8 @@ static int first_rules(struct unwind_place *place, struct unwind_rules *rules)
 	err = unwind_go__rules(unwind_binary__go(place->binary), vaddr, code, rules);
 	if (err == -ENOENT)
 		err = unwind_binary__rules(place->binary, map__dso(place->map), vaddr, rules);
+	if (err == -ENOENT && !code->interrupted)
+		err = unwind_binary__call_rules(place->binary, vaddr, rules);
 	if (err != -ENOENT)
 		return err;
 

@@ -78,7 +78,7 @@ static bool take_plain(struct unwind_step *step, const struct unwind_rules *rule
 	top = range->data + (cfa - range->start);
 	word->addr = cfa + rules->ra.offset;
 	memcpy(&word->val, top + rules->ra.offset, sizeof(u64));
-	regs->pc = word++->val & ~(u64)step->arch->mode_bits;
+	regs->pc = word++->val & step->return_mask;
 
 	for (const struct unwind_rule *rule = rules->regs; rule < rules->regs + rules->nr; rule++) {
 		known |= BIT_ULL(rule->reg);
@@ -153,7 +153,8 @@ enum callchain_cut unwind_step__take(struct unwind_step *step, const struct unwi
 	for (unsigned int i = 0; i < rules->nr; i++)
 		regs->val[rules->regs[i].reg] = vals[i];
 	regs->known = known;
-	regs->pc = ra & ~(u64)arch->mode_bits;
+	regs->val[arch->sp] &= step->address_mask;
+	regs->pc = ra & step->return_mask;
 	regs->interrupted = rules->signal;
 
 	step->ra_in_memory = rules->ra.how == RULE_AT_CFA || rules->ra.how == RULE_AT_EXPR;

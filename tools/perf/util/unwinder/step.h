@@ -37,6 +37,9 @@ struct unwind_word {
  * @stack: in: the task's memory
  * @regs: in: the frame's registers; out: the caller's
  * @bias: in: the code's address less its address in the file, for expressions
+ * @address_mask: in: the bits of a data address that count
+ * @return_mask: in: and those of a return address
+ * @vg: in: the vector length, or 0 if it was not sampled
  * @cfa: the frame's canonical frame address
  * @ra_in_memory: out: the return address was read from the stack
  * @climbed: out: it was read from the part of the stack that the step left
@@ -51,6 +54,9 @@ struct unwind_step {
 	struct unwind_stack		*stack;
 	struct unwind_regs		regs;
 	u64				bias;
+	u64				address_mask;
+	u64				return_mask;
+	u64				vg;
 	u64				cfa;
 	bool				ra_in_memory;
 	bool				climbed;
@@ -63,10 +69,10 @@ enum callchain_cut unwind_step__take(struct unwind_step *step, const struct unwi
 enum callchain_cut unwind_step__eval(struct unwind_step *step, const struct unwind_rule *rule,
 				     bool have_cfa, u64 *result);
 
-/* Addresses wrap at the task's word size. */
+/* Addresses wrap at the task's word size, and lose their tags. */
 static inline u64 unwind_step__wrap(const struct unwind_step *step, u64 val)
 {
-	return step->stack->word_size == sizeof(u32) ? (u32)val : val;
+	return val & step->address_mask;
 }
 
 static inline enum callchain_cut unwind_step__column(const struct unwind_step *step, u64 column,
@@ -79,6 +85,10 @@ static inline enum callchain_cut unwind_step__column(const struct unwind_step *s
 			return CUT_REGS_MISSING;
 		*val = step->regs.val[reg];
 		return CUT_NONE;
+	}
+	if (column == step->arch->vg_column) {
+		*val = step->vg;
+		return step->vg ? CUT_NONE : CUT_REGS_MISSING;
 	}
 	if (column != step->arch->ra_column)
 		return CUT_BAD_INFO;

@@ -10,6 +10,7 @@
  *   rules.c     one row of that information, decoded
  *   sites.c     each DSO's cache of the rules and symbol at an address
  *   place.c     rules for code that has none
+ *   arm-exidx.c rules from the table of 32-bit Arm
  *   go.c        rules from Go's table
  *   arch*.c     registers, and what the instructions tell; x86-*.c follow them
  *   step.c      one frame to the next, with expr.c for DWARF expressions
@@ -43,6 +44,7 @@
 
 #include "sites.h"
 #include "step.h"
+#include "util/env.h"
 #include "util/machine.h"
 #include "util/map.h"
 #include "util/maps.h"
@@ -72,6 +74,7 @@ struct memo {
 	u64				generation;
 	const struct unwind_arch	*arch;
 	bool				symbols;
+	u64				vg;
 	struct unwind_chain		chain;
 	struct map			**maps;
 	unsigned int			nr_maps;
@@ -114,7 +117,8 @@ static void memo__exit(struct memo *memo)
 	zfree(&memo->maps);
 }
 
-static struct memo *unwinder__memo(struct unwinder *unwinder, struct thread *thread, bool symbols)
+static struct memo *unwinder__memo(struct unwinder *unwinder, struct thread *thread, bool symbols,
+				   u64 vg)
 {
 	struct memo *memo = &unwinder->memos[(u32)thread__tid(thread) % NR_MEMOS];
 	u64 generation = maps__generation(thread__maps(thread));
@@ -126,11 +130,12 @@ static struct memo *unwinder__memo(struct unwinder *unwinder, struct thread *thr
 	}
 
 	if (memo->generation != generation || memo->arch != unwinder->arch ||
-	    memo->symbols != symbols || memo->nr_maps > MAX_MEMO_MAPS) {
+	    memo->symbols != symbols || memo->vg != vg || memo->nr_maps > MAX_MEMO_MAPS) {
 		memo__clear(memo);
 		memo->generation = generation;
 		memo->arch = unwinder->arch;
 		memo->symbols = symbols;
+		memo->vg = vg;
 	}
 	return memo;
 }
@@ -187,8 +192,23 @@ static bool unwinder__load_regs(const struct unwinder *unwinder, struct regs_dum
 	    perf_reg_value(&regs->val[arch->sp], dump, perf_arch_reg_sp(arch->e_machine)))
 		return false;
 	regs->pc &= mask;
-	regs->val[arch->sp] &= mask;
+	regs->val[arch->sp] &= mask & ~arch->tag_bits;
 	return true;
+}
+
+static void step__set_machine(struct unwind_step *step, const struct machine *machine,
+			      struct regs_dump *dump)
+{
+	const struct unwind_arch *arch = step->arch;
+	u64 pac_bits = arch->pac_bits && machine->env ? machine->env->pac_mask : 0;
+
+	step->address_mask = dump->abi == PERF_SAMPLE_REGS_ABI_32 ? UINT32_MAX : ~arch->tag_bits;
+	step->return_mask = step->address_mask & ~(u64)arch->mode_bits &
+			    ~(pac_bits ?: arch->pac_bits);
+
+	/* perf and DWARF have the same number for it. */
+	if (!arch->vg_column || perf_reg_value(&step->vg, dump, arch->vg_column))
+		step->vg = 0;
 }
 
 static bool map_holds(const struct map *map, u64 addr)
@@ -582,7 +602,8 @@ int unwinder__walk(struct thread *thread, struct perf_sample *sample, bool symbo
 	walk.step.arch = arch;
 	walk.step.stack = &stack;
 	walk.maps = thread__maps(thread);
-	walk.memo = unwinder__memo(unwinder, thread, symbols);
+	step__set_machine(&walk.step, machine, sample->user_regs);
+	walk.memo = unwinder__memo(unwinder, thread, symbols, walk.step.vg);
 	walk.sampled = regs.known;
 	walk.map = NULL;
 	if (!find_map(&walk, regs.pc) && walk.map)

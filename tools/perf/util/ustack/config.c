@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Ask the kernel for the best kind of user stack dump that it has. */
+#include <dwarf-regs.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <linux/bits.h>
 #include <linux/kernel.h>
 #include <linux/perf_ustack.h>
 #include <linux/sizes.h>
@@ -12,10 +14,12 @@
 #include "util/evlist.h"
 #include "util/evsel.h"
 #include "util/perf_api_probe.h"
+#include "util/pmu.h"
 #include "util/units.h"
 
 /* What a deferred dump holds if the user gave no size. */
 #define DEFERRED_SIZE		SZ_1M
+#define ARM64_VG		BIT_ULL(46)
 
 /* Parse a number that may end in K or M. Return: 0 or -EINVAL. */
 int ustack__parse_bytes(const char *str, u64 *bytes)
@@ -60,6 +64,9 @@ static void config_deferred(struct evsel *evsel, u32 size)
 {
 	struct perf_event_attr *attr = &evsel->core.attr;
 	u32 foreign = DIV_ROUND_UP(size ?: USTACK_FIXED_SIZE, SZ_1K);
+
+	/* The dump is of the interrupt, so be precise only if told to, not wherever possible. */
+	evsel->precise_max = false;
 
 	attr->exact_stack = 1;
 	attr->defer_stack = 1;
@@ -114,6 +121,9 @@ void evsel__config_ustack(struct evsel *evsel, const struct callchain_param *par
 		attr->sample_stack_foreign = DIV_ROUND_UP(attr->sample_stack_user, SZ_1K);
 		if (!size)
 			attr->sample_stack_user = USTACK_SAMPLE_MAX;
+	} else if (EM_HOST == EM_AARCH64 && !(evsel->pmu && evsel->pmu->is_core)) {
+		/* Such a kernel lets only the CPU's own events have it. */
+		attr->sample_regs_user &= ~ARM64_VG;
 	}
 }
 

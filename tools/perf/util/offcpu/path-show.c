@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Put a critical path into words, and each of its steps into a call chain. */
+#include "path.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <linux/kernel.h>
+#include <linux/time64.h>
+#include <linux/zalloc.h>
+
+#include "util/maps.h"
+#include "util/thread.h"
+
+enum {
+	/* A path may lead through any number of threads. The nearest to its end are shown. */
+	MAX_LINKS	= 8,
+	MAX_CAUSES	= 5,
+};
+
+/* The steps in which one program did the same; or of those, the ones in one function. */
+struct cause {
+	const char		*name;
+	u64			time;
+	const char		*function;
+	u64			function_time;
+	/* The way that most of them came, if any has a majority, and its lead. */
+	const struct path_link	*link;
+	u64			lead;
+};
+
+static const char *comm_of(const struct timeline_thread *thread)
+{
+	return thread__comm_str(thread->thread) ?: "[unknown]";
+}
+
+/* Fill @links, the nearest first. Return: how many there are; one more if some are left out. */
+static int nearest_links(const struct path_link *link, const struct path_link *links[MAX_LINKS])
+{
+	int nr = 0;
+
+	for (; link && nr < MAX_LINKS; link = link->parent)
+		links[nr++] = link;
+	return nr + !!link;
+}
+
+/* Fill empty frames with those of each thread that waits, and then those of @step. */
+int path_step__frames(const struct path_step *step, struct callchain_frames *frames)
+{
+	struct machine *machine = maps__machine(thread__maps(step->thread->thread));
+	const struct path_link *links[MAX_LINKS];
+	int nr = nearest_links(step->link, links), err = 0;
+
+	if (nr > MAX_LINKS) {
+		err = callchain_frames__add_label(frames, machine, "[more threads]");
+		nr--;
+	}
+	while (nr-- && !err) {
+		const struct path_link *link = links[nr];
+
+		err = link->frames ? callchain_frames__append(frames, link->frames) : 0;
+		err = err ?: callchain_frames__add_label(frames, machine, "[%s %s %s]",
+							 comm_of(link->thread),
+							 link->frames ? "waits for" : "is started by",
+							 comm_of(nr ? links[nr - 1]->thread :
+								      step->thread));
+	}
+
+	/* A cut is drawn at the root. */
+	if (!step->link)
+		frames->cut = step->part.frames->cut;
+	else if (step->part.frames->cut && !err)
+		err = callchain_frames__add_label(frames, machine, "<- %s",
+						  callchain_cut__name(step->part.frames->cut));
+	return err ?: callchain_frames__append(frames, step->part.frames);
+}
+
+static size_t hash_name(long name, void *ctx __maybe_unused)
+{
+	return str_hash((const char *)name);
+}
+
+static bool same_name(long a, long b, void *ctx __maybe_unused)
+{
+	return !strcmp((const char *)a, (const char *)b);
+}
+
+static __printf(2, 3) struct cause *findnew_cause(struct hashmap *causes, const char *fmt, ...)
+{
+	struct cause *cause;
+	va_list args;
+	char *name;
+	int length;
+
+	va_start(args, fmt);
+	length = vasprintf(&name, fmt, args);
+	va_end(args);
+	if (length < 0)
+		return NULL;
+
+	if (hashmap__find(causes, name, &cause)) {
+		free(name);
+		return cause;
+	}
+
+	cause = zalloc(sizeof(*cause));
+	if (!cause || hashmap__add(causes, name, cause)) {
+		free(cause);
+		free(name);
+		return NULL;
+	}
+	cause->name = name;
+	return cause;
+}
+
+static int add_step(struct hashmap *causes, const struct path_step *step)
+{
+	const struct timeline_part *part = &step->part;
+	const char *function = part->frames->nr ? callchain_frames__function(part->frames) : NULL;
+	u64 time = part->end - part->start;
+	struct cause *cause, *within;
+
+	cause = findnew_cause(causes, "%s: %s", comm_of(step->thread), part->what ?: "running");
+	within = cause ? findnew_cause(causes, "%s\n%s", cause->name, function ?: "") : NULL;
+	if (!within)
+		return -ENOMEM;
+
+	within->function_time += time;
+	if (within->function_time > cause->function_time) {
+		cause->function = function;
+		cause->function_time = within->function_time;
+	}
+
+	cause->time += time;
+	if (cause->link == step->link) {
+		cause->lead += time;
+	} else if (cause->lead >= time) {
+		cause->lead -= time;
+	} else {
+		cause->link = step->link;
+		cause->lead = time - cause->lead;
+	}
+	return 0;
+}
+
+static void print_cause(const struct cause *cause, u64 total, FILE *fp)
+{
+	const struct path_link *links[MAX_LINKS];
+	int nr = nearest_links(cause->link, links);
+
+	fprintf(fp, "# %6.2f%% %9.3f s  %s", 100.0 * cause->time / total,
+		(double)cause->time / NSEC_PER_SEC, cause->name);
+	if (cause->function)
+		fprintf(fp, ", %.0f%% of it in %s", 100.0 * cause->function_time / cause->time,
+			cause->function);
+	fputc('\n', fp);
+
+	for (int i = 0; i < min_t(int, nr, MAX_LINKS); i++)
+		fprintf(fp, "# %22s holds up %s %s%s\n", "", comm_of(links[i]->thread),
+			links[i]->frames ? "in " : "from starting",
+			links[i]->frames ? callchain_frames__function(links[i]->frames) : "");
+	if (nr > MAX_LINKS)
+		fprintf(fp, "# %22s and more\n", "");
+}
+
+/* Print the largest causes, as comments. Return: 0 or -ENOMEM. */
+int critical_path__fprintf(const struct critical_path *path, FILE *fp)
+{
+	u64 total = 0, estimated = 0, shown = 0;
+	struct hashmap_entry *entry;
+	struct hashmap causes;
+	size_t bucket;
+	int err = 0;
+
+	hashmap__init(&causes, hash_name, same_name, NULL);
+	for (const struct path_step *step = path->steps;
+	     step < path->steps + path->nr_steps && !err; step++) {
+		total += step->part.end - step->part.start;
+		estimated += step->estimated ? step->part.end - step->part.start : 0;
+		err = add_step(&causes, step);
+	}
+
+	fprintf(fp, "# Critical path of %s, thread %d: %.3f s\n#\n", comm_of(path->root),
+		thread__tid(path->root->thread), (double)total / NSEC_PER_SEC);
+	for (int i = 0; i < MAX_CAUSES && total - shown > total / 200 && !err; i++) {
+		struct cause *largest = NULL;
+
+		hashmap__for_each_entry(&causes, entry, bucket) {
+			if (!largest || ((struct cause *)entry->pvalue)->time > largest->time)
+				largest = entry->pvalue;
+		}
+		print_cause(largest, total, fp);
+		shown += largest->time;
+		largest->time = 0;
+	}
+	if (shown < total)
+		print_cause(&(struct cause){ .name = "all else", .time = total - shown }, total, fp);
+	if (estimated)
+		fprintf(fp, "#\n# %.2f%% is estimated from samples of short waits; --off-cpu-thresh=0 records them all.\n",
+			100.0 * estimated / total);
+	fprintf(fp, "#\n");
+
+	hashmap__for_each_entry(&causes, entry, bucket) {
+		free((void *)entry->pkey);
+		free(entry->pvalue);
+	}
+	hashmap__clear(&causes);
+	return err;
+}
