@@ -7,8 +7,6 @@
 
 #define SECRET	0x5ec2e75ec2e75ec2
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
 static inline __attribute__((always_inline)) void spin(long ms)
 {
 	for (int64_t end = now(CLOCK_MONOTONIC) + ms * 1000000; now(CLOCK_MONOTONIC) < end; ) {
@@ -23,6 +21,8 @@ void PLUGIN(void)
 	spin(500);
 }
 #else
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 NAMED void serve_requests(long ms)
 {

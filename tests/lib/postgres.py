@@ -28,4 +28,4 @@ def server(*wrapper):
                 time.sleep(0.5)
             yield process
         finally:
-            os.kill(int(Path("data/postmaster.pid").read_text().split()[0]), signal.SIGINT)
+            os.kill(int(Path("data/postmaster.pid").read_text().split()[0]), signal.SIGQUIT)

@@ -13,8 +13,10 @@ NAMED void nap(long seconds, long ns)
 
 #ifdef __x86_64__
 	asm volatile("syscall" : "+a"(ret) : "D"(time), "S"(0) : "rcx", "r11", "memory");
-#else
+#elif defined(__i386__)
 	asm volatile("int $0x80" : "+a"(ret) : "b"(time), "c"(0) : "memory");
+#else
+	syscall(ret, time, 0);
 #endif
 }
 

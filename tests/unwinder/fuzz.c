@@ -83,12 +83,21 @@ static void make_image(struct image *image, const struct header *in, const struc
 	memcpy(pos + 1, in + 1, in->cfi_size);
 }
 
+static struct unwind_step new_step(const struct unwind_arch *arch, struct unwind_stack *stack)
+{
+	u64 mask = arch->e_machine == EM_386 || arch->e_machine == EM_ARM ? UINT32_MAX : UINT64_MAX;
+
+	return (struct unwind_step){
+		.arch = arch, .stack = stack, .address_mask = mask, .return_mask = mask,
+	};
+}
+
 /* A step that is logged must be all that the log says: the same again from the logged state. */
 static void check_log(struct unwind_step *step, const struct unwind_rules *rules,
 		      const struct unwind_regs *before)
 {
 	struct unwind_chain fresh = {}, kept = {};
-	struct unwind_step again = { .arch = step->arch, .stack = step->stack };
+	struct unwind_step again = new_step(step->arch, step->stack);
 
 	assert(unwind_chain__add(&fresh, before));
 	unwind_chain__log_step(&fresh, step);
@@ -108,10 +117,11 @@ static void check_log(struct unwind_step *step, const struct unwind_rules *rules
 static void check_plain(const struct unwind_step *step, const struct unwind_rules *rules,
 			const struct unwind_regs *before)
 {
-	struct unwind_step slow = { .arch = step->arch, .stack = step->stack, .regs = *before };
+	struct unwind_step slow = new_step(step->arch, step->stack);
 	struct unwind_rules general = *rules;
 
 	general.plain_size = 0;
+	slow.regs = *before;
 	assert(unwind_step__take(&slow, &general) == CUT_NONE);
 	assert(slow.regs.pc == step->regs.pc && slow.regs.known == step->regs.known);
 	assert(slow.climbed == step->climbed && slow.repeatable == step->repeatable);
@@ -224,7 +234,7 @@ static void unwind(const struct header *in, const u8 *memory, size_t size)
 	};
 	/* PERF_SAMPLE_REGS_ABI_32 is 1, and _64 is 2. */
 	const struct unwind_arch *arch = unwind_arch__find(machines[machine].e_machine, word_size / 4);
-	struct unwind_step step = { .arch = arch, .stack = &stack };
+	struct unwind_step step = new_step(arch, &stack);
 	struct unwind_rules rules;
 	struct image image;
 	Dwarf_CFI *cfi;
