@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all kernel perf stock debug qemu arm64 run test runtimes pmu stress compare port
 .PHONY: bench lint
-.PHONY: import export apply mail check-series deb kernel-deb clean help
+.PHONY: import export apply mail mbox check-series deb kernel-deb clean help
 
 KERNEL ?= series
 export T B P KERNEL
@@ -115,9 +115,10 @@ import export:
 	@scripts/edit $@
 
 apply: ## commit the series onto your own kernel git tree; LINUX=dir, TOPICS="a b"
-mail: ## write a topic's mails to out/mail, and send nothing; TOPIC=name, V=2
+mail: ## write a topic's mails to out/mail, and send nothing; TOPIC=name, V=2, BASE=commit
+mbox: ## write the series as ordinary patches to out/wholestack.mbox; TOPICS="a b"
 check-series: ## check each patch and test each topic; TOPIC=name, CHECKS=rules takes seconds
-apply mail check-series:
+apply mail mbox check-series:
 	@scripts/deps build
 	@scripts/$@
 

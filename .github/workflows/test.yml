@@ -31,3 +31,15 @@ jobs:
           path: |
             out/junit.xml
             out/log
+
+  arm64:
+    runs-on: ubuntu-latest
+    container: debian:bookworm
+    timeout-minutes: 120
+    env:
+      CACHE: /var/cache/wholestack
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git make zstd
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$PWD"
+      - run: make test ARCH=arm64 STRICT=1

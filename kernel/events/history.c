@@ -34,12 +34,12 @@
  * any time, and is when the history is over its size.
  *
  * The interval follows what samples turn out to cost, so that the size lasts
- * for the span that was asked for. It is 10 ms at least, and a sixteenth of the
+ * for the span that was asked for. It is 10 ms at least, and a tenth of the
  * span at most. If samples cost too much for that, the history is shorter.
  */
 
 #define MIN_INTERVAL	(10 * NSEC_PER_MSEC)
-#define MIN_SAMPLES	16
+#define MIN_SAMPLES	10
 #define MAX_SPAN_MS	(3600 * MSEC_PER_SEC)
 
 #define RED_ZONE	128

@@ -69,7 +69,7 @@
  */
 
 DEFINE_STATIC_KEY_FALSE(perf_offcpu_key);
-/* Those of a CPU or a cgroup. While there are none, only tasks that have events keep times. */
+/* Those that need the times of any task. While there are none, only tasks with events keep any. */
 atomic_t perf_offcpu_wide_events __read_mostly;
 
 static siphash_aligned_key_t wake_id_key;
@@ -451,9 +451,15 @@ void __perf_offcpu_toggle(struct perf_event *event, bool enable)
 	}
 }
 
+static bool is_wide(struct perf_event *event)
+{
+	return !event->hw.target ||
+	       (event->attr.config == PERF_COUNT_SW_WAKER && !wants_causes(event));
+}
+
 static void offcpu_event_destroy(struct perf_event *event)
 {
-	if (!event->hw.target)
+	if (is_wide(event))
 		atomic_dec(&perf_offcpu_wide_events);
 	static_branch_dec(&perf_offcpu_key);
 }
@@ -485,7 +491,7 @@ static int offcpu_event_init(struct perf_event *event)
 
 	get_random_sleepable_once(&wake_id_key, sizeof(wake_id_key));
 	static_branch_inc(&perf_offcpu_key);
-	if (!event->hw.target)
+	if (is_wide(event))
 		atomic_inc(&perf_offcpu_wide_events);
 	event->destroy = offcpu_event_destroy;
 	event->capable = perfmon_capable();

@@ -33,6 +33,7 @@ enum {
 	USTACK_LEAST_SIZE	= SZ_8K,
 	/* glibc leaves up to this much populated in a stack that it will use again. */
 	USTACK_REUSED_SIZE	= SZ_16K + SZ_8K,
+	USTACK_REUSED_ARM64	= SZ_128K + SZ_8K,
 };
 
 static int touched_pmd(pmd_t *pmd, unsigned long addr, unsigned long end, struct mm_walk *walk)
@@ -59,15 +60,16 @@ static const struct mm_walk_ops touched_ops = {
 	.walk_lock	= PGWALK_RDLOCK,
 };
 
-/* Return: the start of the untouched pages under @top, or 0 if there are none. */
-static unsigned long untouched_start(struct vm_area_struct *vma, unsigned long top)
+/* Return: the start of the untouched pages from @skip under @top, or 0 if there are none. */
+static unsigned long untouched_start(struct vm_area_struct *vma, unsigned long top,
+				     unsigned long skip)
 {
 	unsigned long floor, end, start, touched = 0;
 
-	if (!vma_is_anonymous(vma) || top - vma->vm_start < USTACK_REUSED_SIZE + PAGE_SIZE)
+	if (!vma_is_anonymous(vma) || top - vma->vm_start < skip + PAGE_SIZE)
 		return 0;
 
-	top = PAGE_ALIGN_DOWN(top - USTACK_REUSED_SIZE);
+	top = PAGE_ALIGN_DOWN(top - skip);
 	floor = top - min_t(unsigned long, top - vma->vm_start, USTACK_LARGEST_SIZE);
 
 	/* One page table at a time, so as not to walk all of a heap. */
@@ -96,10 +98,16 @@ static bool is_stack_mapping(struct vm_area_struct *vma, u64 clone_flags)
 /* Return: the bottom of the stack, or 0 if there is no evidence. */
 static unsigned long find_bottom(struct vm_area_struct *vma, unsigned long top, u64 clone_flags)
 {
+	unsigned long start;
+
 	if ((clone_flags & (CLONE_THREAD | CLONE_CHILD_CLEARTID)) == CLONE_THREAD)
 		return 0;
 
-	return untouched_start(vma, top) ?: is_stack_mapping(vma, clone_flags) ? vma->vm_start : 0;
+	start = untouched_start(vma, top, USTACK_REUSED_SIZE);
+	if (!start && IS_ENABLED(CONFIG_ARM64))
+		start = untouched_start(vma, top, USTACK_REUSED_ARM64);
+
+	return start ?: is_stack_mapping(vma, clone_flags) ? vma->vm_start : 0;
 }
 
 /**

@@ -192,3 +192,31 @@ void check_unfinished(const struct perf_offcpu_read *request)
 	}
 	insist(data == end, "the parts of an unfinished wait do not add up");
 }
+
+void check_history(const struct perf_coredump_history *head, size_t size)
+{
+	const char *at = (const char *)(head + 1), *end = (const char *)head + size;
+	uint64_t later = UINT64_MAX;
+
+	insist(head->size + head->data_size == size, "a history has the wrong size");
+	while (at < end) {
+		const struct perf_coredump_sample *sample = (const void *)at;
+		const char *next = at + sample->size;
+
+		insist(sample->size >= sizeof(*sample) && next <= end, "a history's sample is cut");
+		insist(sample->time >= head->since && sample->time <= later,
+		       "a history is out of order");
+		later = sample->time;
+
+		at += sizeof(*sample) + 8 * __builtin_popcountll(head->regs_mask);
+		while (at < next) {
+			const struct perf_coredump_run *run = (const void *)at;
+
+			insist(run->offset + run->size <= sample->stack_size,
+			       "a run is outside its stack");
+			at += sizeof(*run) + run->size;
+		}
+		insist(at == next, "the parts of a history's sample do not add up");
+		count(HISTORY);
+	}
+}

@@ -44,6 +44,7 @@ static const struct {
 	[DELTA]		= { "delta-coded chunks" },
 	[UNFINISHED]	= { "stacks of unfinished waits" },
 	[TRACE]		= { "traces in cores" },
+	[HISTORY]	= { "samples in histories" },
 	[LOST]		= { "full rings" },
 	[KILLED]	= { "killed recorders" },
 	[HOTPLUG]	= { "CPUs taken offline", true },

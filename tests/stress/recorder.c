@@ -84,6 +84,7 @@ static void choose_source(struct perf_event_attr *attr, enum tally kind)
 		attr->sample_period = attr->freq ? 20 + roll(80) : 100000 + roll(200000 << roll(6));
 	} else if (kind == WAIT || kind == WAKER) {
 		attr->sample_period = 1 + roll(100000 << roll(8));
+		attr->config1 = one_in(2) ? PERF_OFFCPU_CAUSES : 0;
 	} else if (kind == WATCHPOINT) {
 		attr->type = PERF_TYPE_BREAKPOINT;
 		attr->bp_type = HW_BREAKPOINT_W;
@@ -214,15 +215,36 @@ static void arm(void)
 		.disabled	= 1,
 		.exclude_kernel	= 1,
 	};
-	uint64_t size = one_in(2) ? 0 : PAGE << roll(7);
-	bool rival = one_in(8);
-	int fd = event_open(&attr, rival ? -1 : victim, rival ? 0 : -1);
+	struct perf_coredump_config config = {
+		.trace_size	= one_in(2) ? 0 : PAGE << roll(7),
+		.regs_mask	= format.sample_regs_user,
+		.history_size	= 16 * KIB << roll(5),
+		.span_ms	= 1 + roll(2000),
+	};
+	bool rival = one_in(8), history = one_in(2);
+	int fd;
+
+	if (history && one_in(2)) {
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.config = PERF_COUNT_SW_DUMMY;
+	}
+	fd = event_open(&attr, rival ? -1 : victim, rival ? 0 : -1);
 
 	if (rival)
 		usleep(roll(20000));
 	else
-		ioctl(fd, PERF_EVENT_IOC_SET_COREDUMP, &size);
+		ioctl(fd, history ? PERF_EVENT_IOC_SET_HISTORY : PERF_EVENT_IOC_SET_COREDUMP,
+		      &config);
 	close(fd);
+}
+
+static void read_history(int fd)
+{
+	static __thread uint64_t data[260 * KIB / 8];
+	struct perf_coredump_read request = { (uintptr_t)data, sizeof(data) };
+
+	if (!ioctl(fd, PERF_EVENT_IOC_READ_HISTORY, &request))
+		check_history((void *)data, request.size);
 }
 
 static void read_waits(int fd)
@@ -231,6 +253,7 @@ static void read_waits(int fd)
 	uint32_t tids[16];
 	struct perf_offcpu_list list = { .tids = (uintptr_t)tids, .nr = roll(64) ? 16 : 1 };
 
+	list.flags = one_in(2) ? PERF_OFFCPU_LIST_ANY_CPU : 0;
 	if (ioctl(fd, PERF_EVENT_IOC_OFFCPU_LIST, &list))
 		return;
 
@@ -293,6 +316,7 @@ static void meddle(int fd)
 		arm();
 		break;
 	default:
+		read_history(fd);
 		read_waits(fd);
 		for (int i = 0; i < NR_SLOTS; i++) {
 			if (slots[i].kind == WAIT && one_in(2))

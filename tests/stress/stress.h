@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <linux/perf_coredump.h>
 #include <linux/perf_offcpu.h>
 
 /* What has been seen to happen, and to be right. The first few are also kinds of event. */
@@ -22,6 +23,7 @@ enum tally {
 	DELTA,
 	UNFINISHED,
 	TRACE,
+	HISTORY,
 	LOST,
 	KILLED,
 	HOTPLUG,
@@ -54,6 +56,7 @@ void record_victim(int milliseconds);
 /* check.c; NR_KINDS is for a ring that any event may write to. */
 void check_record(const struct perf_event_attr *attr, enum tally kind, struct mirror *mirror,
 		  union record *record);
+void check_history(const struct perf_coredump_history *head, size_t size);
 void check_unfinished(const struct perf_offcpu_read *request);
 
 /* cores.c */

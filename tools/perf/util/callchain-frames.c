@@ -113,7 +113,7 @@ int callchain_frames__add_label(struct callchain_frames *frames, struct machine 
 static bool is_plumbing(const struct dso *dso)
 {
 	static const char * const libraries[] = {
-		"libc.so", "libc-", "libpthread", "libstdc++", "ld-", "[vdso",
+		"libc.so", "libc-", "libpthread", "libstdc++", "ld-", "[vdso", "[core-vdso",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(libraries); i++) {

@@ -30,7 +30,8 @@ enum perf_offcpu_waker {
 /*
  * In attr.config1 of both events: also tell of timeouts and of exits. A task
  * then takes a PERF_COUNT_SW_WAKER sample as it begins to exit, and all the
- * waits that it ends from there on have the wake id of that sample.
+ * waits that it ends from there on have the wake id of that sample. And it
+ * samples only the wakeups of tasks that have events, so others pay nothing.
  */
 #define PERF_OFFCPU_CAUSES		0x01
 

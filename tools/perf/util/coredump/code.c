@@ -256,10 +256,15 @@ static bool wrap_code(Elf *elf, const struct core_file *core, const struct core_
 		    .sh_flags = SHF_ALLOC | SHF_EXECINSTR }, segment->data },
 	};
 	GElf_Phdr phdr = { .p_type = PT_NOTE, .p_offset = NOTE_OFFSET, .p_filesz = sizeof(note) };
+	GElf_Phdr text = {
+		.p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_offset = TEXT_OFFSET,
+		.p_vaddr = TEXT_OFFSET, .p_filesz = segment->data_size, .p_memsz = segment->data_size,
+	};
 	GElf_Ehdr ehdr;
 
 	if (!gelf_newehdr(elf, core->is_64_bit ? ELFCLASS64 : ELFCLASS32) ||
-	    !gelf_newphdr(elf, 1) || !gelf_update_phdr(elf, 0, &phdr) || !gelf_getehdr(elf, &ehdr))
+	    !gelf_newphdr(elf, 2) || !gelf_update_phdr(elf, 0, &phdr) ||
+	    !gelf_update_phdr(elf, 1, &text) || !gelf_getehdr(elf, &ehdr))
 		return false;
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <linux/kernel.h>
 #include <linux/perf_offcpu.h>
+#include <linux/string.h>
 #include <linux/time64.h>
 
 #include "util/callchain.h"
@@ -23,8 +24,9 @@ enum {
 	TEXT_SIZE	= 1024,
 };
 
-/* All the time that a thread spent in one state in one function. */
+/* All the time that a thread ran in one function, or waited in one state and one chain. */
 struct row {
+	/* The state and the function; for a wait, then a newline and the chain */
 	char	*what;
 	/* The chain of its longest sample */
 	char	*where;
@@ -78,15 +80,21 @@ static char *describe(const struct callchain_frames *frames)
 static int add(struct table *table, const struct callchain_frames *frames, const char *state,
 	       u64 time, u64 end)
 {
+	/* A server waits for all things in one function, so there the callers tell more. */
+	bool by_chain = !strstarts(state, "runn");
+	char *what, *where;
 	struct row *row;
-	char *what;
 	long index;
 
 	if (!time)
 		return 0;
-	if (asprintf(&what, "%s in %s", state, callchain_frames__function(frames)) < 0)
+
+	where = describe(frames);
+	if (!where || asprintf(&what, "%s in %s\n%s", state, callchain_frames__function(frames),
+			       by_chain ? where : "") < 0) {
+		free(where);
 		return -ENOMEM;
-	make_printable(what);
+	}
 
 	if (hashmap__find(&table->by_what, what, &index)) {
 		free(what);
@@ -95,6 +103,7 @@ static int add(struct table *table, const struct callchain_frames *frames, const
 		if (realloc_array_as_needed(table->rows, table->max_rows, table->nr_rows, NULL) ||
 		    hashmap__add(&table->by_what, what, index)) {
 			free(what);
+			free(where);
 			return -ENOMEM;
 		}
 		table->rows[table->nr_rows++] = (struct row){ .what = what, .last = end };
@@ -105,13 +114,14 @@ static int add(struct table *table, const struct callchain_frames *frames, const
 	row->time += time;
 	table->total += time;
 	table->oldest = min(table->oldest, row->first);
-	if (time <= row->longest)
-		return 0;
-
-	free(row->where);
-	row->where = describe(frames);
-	row->longest = time;
-	return row->where ? 0 : -ENOMEM;
+	if (time > row->longest) {
+		row->longest = time;
+		free(row->where);
+		row->where = where;
+	} else {
+		free(where);
+	}
+	return 0;
 }
 
 static int add_sample(void *arg, const struct perf_coredump_sample *head, struct perf_sample *sample)
@@ -143,6 +153,8 @@ static void print_table(const struct table *table, u64 now, bool all, FILE *fp)
 	for (size_t i = table->nr_rows; i--; ) {
 		const struct row *row = &table->rows[i];
 
+		*strchr(row->what, '\n') = '\0';
+		make_printable(row->what);
 		if (!all && row->time < table->total / LEAST_SHARE) {
 			rest += row->time;
 			continue;

@@ -2,7 +2,7 @@
 /* arm64, and what its machine code tells where there is no unwind information. */
 #include <elf.h>
 #include <string.h>
-#include <linux/bits.h>
+#include <linux/bitops.h>
 #include <linux/kernel.h>
 
 #include "arch.h"
@@ -54,15 +54,66 @@ static bool has_passed(const struct unwind_code *code, bool (*is_one)(u32 insn))
 	return false;
 }
 
-static const struct unwind_rules *arm64_guess(const struct unwind_code *code)
+/* Return: by how much an instruction of a prologue lowers the stack pointer. */
+static s32 stack_taken(u32 insn)
 {
-	if (code->in_plt)
-		return code->interrupted ? &no_frame : NULL;
-	if (!code->in_function || has_passed(code, sets_frame_pointer))
-		return &frame_record;
+	/* stp Xn, Xm, [sp, #imm]!, or the same of Dn and Dm */
+	if ((insn & 0xffc003e0) == 0xa98003e0 || (insn & 0xffc003e0) == 0x6d8003e0)
+		return -8 * sign_extend64(insn >> 15, 6);
+	/* str Xn, [sp, #imm]! */
+	if ((insn & 0xffe00fe0) == 0xf8000fe0)
+		return -sign_extend64(insn >> 12, 8);
+	/* sub sp, sp, #imm */
+	if ((insn & 0xff8003ff) == 0xd10003ff)
+		return (insn >> 10 & 0xfff) << (insn & BIT(22) ? 12 : 0);
+	return 0;
+}
+
+/* A caller without a frame pointer needs its stack pointer, and only the prologue tells that. */
+static void size_frame(const struct unwind_code *code, struct unwind_rules *rules)
+{
+	const u8 *at = code->pc - code->into;
+	s64 size = 0;
+
+	for (; !sets_frame_pointer(insn_at(at)); at += INSN_SIZE)
+		size += stack_taken(insn_at(at));
+
+	size -= insn_at(at) >> 10 & 0xfff;
+	if (size <= rules->cfa.offset || insn_at(at) & BIT(30))
+		return;
+
+	rules->cfa.offset = size;
+	rules->regs[0].offset = -size;
+	rules->ra.offset = 8 - size;
+}
+
+static bool arm64_guess(const struct unwind_code *code, struct unwind_rules *rules)
+{
+	bool has_record = !code->in_plt && code->in_function && has_passed(code, sets_frame_pointer);
+
+	if (has_record || (!code->in_plt && !code->in_function)) {
+		memcpy(rules, &frame_record, unwind_rules__size(&frame_record));
+		if (has_record)
+			size_frame(code, rules);
+		return true;
+	}
 
 	/* The link register names the caller until the function makes a call of its own. */
-	return code->interrupted && !has_passed(code, is_call) ? &no_frame : NULL;
+	memcpy(rules, &no_frame, unwind_rules__size(&no_frame));
+	return code->interrupted && (code->in_plt || !has_passed(code, is_call));
+}
+
+/* glibc's makecontext(): "mov x0, x19; cbnz x0, setcontext", perhaps behind a nop or a bti. */
+static bool arm64_is_thread_start(const struct unwind_code *code)
+{
+	const u8 *at = code->pc;
+
+	if (code->after < 3 * INSN_SIZE)
+		return false;
+	if ((insn_at(at) & 0xfffff01f) == 0xd503201f)
+		at += INSN_SIZE;
+
+	return insn_at(at) == 0xaa1303e0 && (insn_at(at + INSN_SIZE) & 0xff00001f) == 0xb5000000;
 }
 
 /* The vDSO's trampoline has no unwind information, on purpose, and so its code is ABI. */
@@ -106,6 +157,7 @@ const struct unwind_arch unwind_arch_arm64 = {
 	.frame_record	= &frame_record,
 	.loose_record	= true,
 	.follows_call	= arm64_follows_call,
+	.is_thread_start = arm64_is_thread_start,
 	.signal_rules	= arm64_signal_rules,
 	.guess		= arm64_guess,
 };

@@ -39,8 +39,8 @@ struct unwind_rules;
  * @signal_rules: if the pc is in a signal's trampoline, or with past_end just
  *	after its system call, give its rules. Optional.
  * @derive: work out the rules from the instructions, if they tell. Optional.
- * @guess: without @derive, the rules for code that has no unwind information,
- *	or NULL if there is no telling. Optional; the default is @frame_record.
+ * @guess: without @derive, give the rules for code that has no unwind information,
+ *	unless there is no telling. Optional; the default is @frame_record.
  */
 struct unwind_arch {
 	u16	e_machine;
@@ -66,7 +66,7 @@ struct unwind_arch {
 	bool (*signal_rules)(const struct unwind_code *code, bool past_end,
 			     struct unwind_rules *rules);
 	bool (*derive)(const struct unwind_code *code, struct unwind_rules *rules);
-	const struct unwind_rules *(*guess)(const struct unwind_code *code);
+	bool (*guess)(const struct unwind_code *code, struct unwind_rules *rules);
 };
 
 /* What a file says begins at an address. */

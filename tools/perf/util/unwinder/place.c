@@ -126,17 +126,17 @@ static bool guess(struct unwind_place *place, struct unwind_rules *rules)
 	struct unwind_code *code = &place->code;
 	bool at_start = is_start_up(place, sym);
 
+	memset(rules, 0, offsetof(struct unwind_rules, regs));
 	if (code->arch->guess && !at_start) {
 		if (sym && !code->in_plt && !strstr(sym->name, ".cold") &&
 		    !unwind_place__is_generated(place)) {
 			code->into = place->offset - sym->start;
 			code->in_function = code->into <= code->before;
 		}
-		guess = code->arch->guess(code);
+		return code->arch->guess(code, rules);
 	}
 
 	/* Start-up code has a zero frame pointer, and the dynamic linker's has no rules. */
-	memset(rules, 0, offsetof(struct unwind_rules, regs));
 	if (guess)
 		memcpy(rules, guess, unwind_rules__size(guess));
 	if (guess && at_start)

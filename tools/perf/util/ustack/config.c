@@ -50,8 +50,11 @@ int ustack__parse_size(const char *str, u32 *size)
 	return 0;
 }
 
-int ustack__check_size(const struct callchain_param *param)
+int ustack__check_size(struct callchain_param *param)
 {
+	/* That is only a word more than the most. */
+	if (!param->defer_stack && param->dump_size == SZ_64K)
+		param->dump_size = USTACK_SAMPLE_MAX;
 	if (param->defer_stack || param->dump_size <= USTACK_SAMPLE_MAX)
 		return 0;
 

@@ -23,6 +23,7 @@
 #include "util/evsel.h"
 #include "util/hashmap-int.h"
 #include "util/held-sample.h"
+#include "util/salvage.h"
 #include "util/sample-pipeline.h"
 
 /* Beyond this, dumps that are kept only for samples that may yet come are freed. */
@@ -182,6 +183,7 @@ static int take_record(struct ustack_join *join, union perf_event *event,
 			pr_warning("The stack record at %#" PRIx64 " is damaged: %s.\n",
 				   sample->file_offset, damage);
 		join->warned = true;
+		salvage__note_damage();
 		return 0;
 	}
 

@@ -153,20 +153,19 @@ bool evlist__ustack_drop_dicts(struct evlist *evlist)
 	return true;
 }
 
-/* Say what would have kept the records that an event with stack dumps lost. */
-void evsel__ustack_warn_lost(const struct evsel *evsel, u64 lost)
+/* Say what would have kept the records that an event with stack dumps lost. Return: if it did. */
+bool evsel__ustack_warn_lost(struct evsel *evsel, u64 lost)
 {
 	const struct perf_event_attr *attr = &evsel->core.attr;
 
-	if (!lost || !attr->exact_stack || attr->write_backward)
-		return;
+	if (!lost || !attr->exact_stack || attr->write_backward ||
+	    (!attr->defer_stack && !perf_can_defer_stack()))
+		return false;
 
-	if (attr->defer_stack)
-		pr_warning("%" PRIu64 " samples or parts of stacks were lost; raise -m.\n",
-			   lost);
-	else if (perf_can_defer_stack())
-		pr_warning("%" PRIu64 " samples were lost; try --call-graph dwarf,defer.\n",
-			   lost);
+	pr_warning("%s: %" PRIu64 " samples%s were lost; %s.\n", evsel__name(evsel), lost,
+		   attr->defer_stack ? " or parts of stacks" : "",
+		   attr->defer_stack ? "raise -m" : "try --call-graph dwarf,defer");
+	return true;
 }
 
 /* Return: the data pages for each ring if the user named none, or UINT_MAX for the default. */

@@ -19,7 +19,7 @@ union perf_event;
 /* config.c */
 int ustack__parse_bytes(const char *str, u64 *bytes);
 int ustack__parse_size(const char *str, u32 *size);
-int ustack__check_size(const struct callchain_param *param);
+int ustack__check_size(struct callchain_param *param);
 void evsel__config_ustack(struct evsel *evsel, const struct callchain_param *param);
 void evlist__config_ustack(struct evlist *evlist);
 void perf_event_attr__clear_ustack(struct perf_event_attr *attr);
@@ -29,7 +29,7 @@ unsigned int evlist__ustack_ring_pages(struct evlist *evlist);
 int ustack__parse_dict_size(const char *str, struct callchain_param *param);
 void evlist__ustack_new_dicts(struct evlist *evlist);
 bool evlist__ustack_drop_dicts(struct evlist *evlist);
-void evsel__ustack_warn_lost(const struct evsel *evsel, u64 lost);
+bool evsel__ustack_warn_lost(struct evsel *evsel, u64 lost);
 
 /* record.c */
 int ustack_record__swap(union perf_event *event, bool sample_id_all);

@@ -1148,22 +1148,12 @@ TEST_F(coredump, pipe)
 	EXPECT_GT(steps_in_trace(core.threads, 30000), (long)DEFAULT / 16);
 }
 
-TEST_F(coredump, notes_count_against_rlimit_core)
+TEST_F(coredump, notes_give_way_under_rlimit_core)
 {
-	struct stat st;
-	pid_t child;
-
-	child = fork();
-	if (!child) {
-		start_armed(MB);
-		set_limit(RLIMIT_CORE, MB / 2);
-		take_steps(0, MB);
-		crash();
-	}
-	ASSERT_TRUE(dumps_core(child));
-	ASSERT_EQ(0, stat("core", &st));
-	EXPECT_LE(st.st_size, MB / 2 + PAGE);
-	EXPECT_GE(st.st_size, MB / 2 - PAGE);
+	CRASH_AFTER(start_armed(2 * MB), set_limit(RLIMIT_CORE, 2 * MB), take_steps(0, MB));
+	EXPECT_EQ(core.segments_end, core.size);
+	EXPECT_GT(core.threads[0].note.data_size, MB / 4);
+	EXPECT_LT(core.threads[0].note.data_size, 2 * MB);
 }
 
 int main(int argc, char **argv)

@@ -34,6 +34,7 @@ struct thread {
 struct core {
 	size_t				size;
 	size_t				notes_end;
+	size_t				segments_end;
 	int				nr_other_notes;
 	int				nr_tids;
 	uint32_t			tids[MAX_THREADS];
@@ -82,11 +83,13 @@ static bool parse_thread(struct core *core, const uint8_t *desc, size_t size)
 static bool parse_core(struct core *core, const uint8_t *file, size_t size)
 {
 	const struct elf_phdr *phdr = (void *)(file + ((struct elf_hdr *)file)->e_phoff);
+	const struct elf_phdr *last = phdr + ((struct elf_hdr *)file)->e_phnum - 1;
 	size_t pos = phdr->p_offset;
 
 	memset(core, 0, sizeof(*core));
 	core->size = size;
 	core->notes_end = pos + phdr->p_filesz;
+	core->segments_end = last->p_offset + last->p_filesz;
 	if (phdr->p_type != PT_NOTE || core->notes_end > size)
 		return false;
 

@@ -6,6 +6,8 @@
  * asked for, so that the tests hold on a busy machine.
  */
 #define _GNU_SOURCE
+#include <netinet/in.h>
+
 #include "offcpu_helpers.h"
 
 #define WAIT_MS		50
@@ -437,6 +439,86 @@ TEST_F(offcpu, waker)
 	ASSERT_TRUE(find_waker(&wakes, longest(&waits, PERF_OFFCPU_SLEEPING).wait.wake_id, &wake));
 	EXPECT_EQ(wake.tid, getpid());
 	EXPECT_TRUE(chain_has(wake.ips, wake.nr_ips, "vfs_write"));
+}
+
+static int sockets[2];
+
+static void echo_after_a_datagram(struct child *self)
+{
+	char byte;
+
+	await(self);
+	must(syscall(SYS_recvfrom, sockets[0], &byte, 1, 0, NULL, NULL) == 1);
+	post(self);
+	echo(self);
+}
+
+TEST_F(offcpu, waker_over_loopback)
+{
+	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
+	socklen_t size = sizeof(address);
+	struct sample wait, wake;
+	struct ring wakes, waits;
+	struct child child;
+
+	for (int i = 0; i < 2; i++)
+		sockets[i] = socket(AF_INET, SOCK_DGRAM, 0);
+	if (bind(sockets[0], (void *)&address, size))
+		SKIP(return, "no loopback interface");
+	ASSERT_EQ(getsockname(sockets[0], (void *)&address, &size), 0);
+	ASSERT_EQ(connect(sockets[1], (void *)&address, size), 0);
+
+	child = spawn(echo_after_a_datagram);
+	post(&child);
+	await_syscall(child.pid, SYS_recvfrom);
+	wakes = open_ring(waker_attr(MS), 0, -1);
+	waits = open_ring(offcpu_attr(MS), child.pid, -1);
+	nap();
+	ASSERT_EQ(write(sockets[1], "", 1), 1);
+	await(&child);
+
+	wait = longest(&waits, PERF_OFFCPU_SLEEPING);
+	EXPECT_EQ(wait.wait.waker, PERF_OFFCPU_WAKER_TASK);
+	ASSERT_TRUE(find_waker(&wakes, wait.wait.wake_id, &wake));
+	EXPECT_TRUE(chain_has(wake.ips, wake.nr_ips, "vfs_write"));
+}
+
+TEST_F(offcpu, timeout_is_told_on_request)
+{
+	struct perf_event_attr attr = offcpu_attr(MS);
+	struct ring plain = open_ring(attr, 0, -1), told;
+
+	attr.config1 = PERF_OFFCPU_CAUSES;
+	told = open_ring(attr, 0, -1);
+	EXPECT_EQ(sampled_nap(&told).wait.flags, PERF_OFFCPU_TIMED_OUT);
+	EXPECT_EQ(sampled_nap(&plain).wait.flags, 0);
+}
+
+static void exit_after_a_nap(struct child *self)
+{
+	await(self);
+	nap();
+}
+
+TEST_F(offcpu, waker_that_exits)
+{
+	struct perf_event_attr waker = waker_attr(MS), waiter = offcpu_attr(MS);
+	struct child child = spawn(exit_after_a_nap);
+	struct sample wait, wake;
+	struct ring wakes, waits;
+
+	waker.config1 = PERF_OFFCPU_CAUSES;
+	waiter.config1 = PERF_OFFCPU_CAUSES;
+	wakes = open_ring(waker, child.pid, -1);
+	waits = open_ring(waiter, 0, -1);
+	post(&child);
+	ASSERT_EQ(waitpid(child.pid, NULL, 0), child.pid);
+
+	wait = longest(&waits, PERF_OFFCPU_SLEEPING);
+	EXPECT_EQ(wait.wait.waker, PERF_OFFCPU_WAKER_EXITING);
+	EXPECT_EQ(wait.wait.flags, 0);
+	ASSERT_TRUE(find_waker(&wakes, wait.wait.wake_id, &wake));
+	EXPECT_EQ(wake.tid, child.pid);
 }
 
 TEST_F(offcpu, waker_samples_the_same_short_waits)

@@ -6,6 +6,7 @@
 #ifndef OFFCPU_HELPERS_H
 #define OFFCPU_HELPERS_H
 
+#include <asm/perf_regs.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +30,16 @@
 #include <unistd.h>
 
 #include "kselftest_harness.h"
+
+#ifdef __aarch64__
+#define SP_MASK		(1ULL << PERF_REG_ARM64_SP)
+#define SP_IP_MASK	(SP_MASK | 1ULL << PERF_REG_ARM64_PC)
+#define BAD_REG_MASK	(1ULL << PERF_REG_ARM64_MAX)
+#else
+#define SP_MASK		(1ULL << PERF_REG_X86_SP)
+#define SP_IP_MASK	(SP_MASK | 1ULL << PERF_REG_X86_IP)
+#define BAD_REG_MASK	(1ULL << PERF_REG_X86_XMM0)
+#endif
 
 #define MS	1000000ULL
 #define NOBODY	65534

@@ -4,7 +4,6 @@
  */
 #define _GNU_SOURCE
 #include <alloca.h>
-#include <asm/perf_regs.h>
 #include <ucontext.h>
 
 #include "offcpu_helpers.h"
@@ -53,7 +52,7 @@ static struct perf_offcpu_read request_for(pid_t tid)
 {
 	return (struct perf_offcpu_read){
 		.tid		= tid,
-		.regs_mask	= 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP,
+		.regs_mask	= SP_IP_MASK,
 		.stack_size	= STACK_SIZE,
 		.foreign_size	= 4096,
 		.data		= (uintptr_t)data,
@@ -319,7 +318,7 @@ TEST_F(unfinished, bad_requests)
 	EXPECT_EQ(read_wait(fd, &bad), EINVAL);
 
 	bad = good;
-	bad.regs_mask = 1ULL << PERF_REG_X86_XMM0;
+	bad.regs_mask = BAD_REG_MASK;
 	EXPECT_EQ(read_wait(fd, &bad), EINVAL);
 
 	bad = good;
@@ -442,7 +441,7 @@ TEST_F(unfinished, linked_stack)
 	struct perf_event_attr attr = offcpu_attr(MS);
 
 	attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr.sample_regs_user = 1 << PERF_REG_X86_SP;
+	attr.sample_regs_user = SP_MASK;
 	attr.sample_stack_user = 4096;
 	attr.exact_stack = 1;
 
@@ -455,9 +454,9 @@ TEST_F(unfinished, linked_stack)
 	}
 }
 
-static bool is_listed(int fd, pid_t tid)
+static bool is_listed_with(int fd, pid_t tid, __u32 flags)
 {
-	struct perf_offcpu_list list = { .tids = (uintptr_t)data, .nr = sizeof(data) / 4 };
+	struct perf_offcpu_list list = { (uintptr_t)data, sizeof(data) / 4, flags };
 	__u32 *tids = (__u32 *)data;
 
 	must(!ioctl(fd, PERF_EVENT_IOC_OFFCPU_LIST, &list));
@@ -466,6 +465,11 @@ static bool is_listed(int fd, pid_t tid)
 			return true;
 	}
 	return false;
+}
+
+static bool is_listed(int fd, pid_t tid)
+{
+	return is_listed_with(fd, tid, 0);
 }
 
 TEST_F(unfinished, list_of_heirs)
@@ -500,8 +504,12 @@ TEST_F(unfinished, list_of_a_cpu)
 	struct child child = spawn(echo);
 
 	EXPECT_TRUE(is_listed(watch(-1, self->cpu), child.pid));
-	if (self->other_cpu >= 0)
-		EXPECT_FALSE(is_listed(watch(-1, self->other_cpu), child.pid));
+	if (self->other_cpu < 0)
+		return;
+
+	EXPECT_FALSE(is_listed(watch(-1, self->other_cpu), child.pid));
+	EXPECT_TRUE(is_listed_with(watch(-1, self->other_cpu), child.pid,
+				   PERF_OFFCPU_LIST_ANY_CPU));
 }
 
 TEST_HARNESS_MAIN

@@ -15,6 +15,8 @@
 /* The register of a system call's fourth argument, which read() and write() ignore. */
 #ifdef __x86_64__
 #define MARK_REG	PERF_REG_X86_R10
+#elif defined(__aarch64__)
+#define MARK_REG	PERF_REG_ARM64_X3
 #else
 #define MARK_REG	PERF_REG_X86_SI
 #endif

@@ -32,7 +32,7 @@ static char *sample_below_a_gap(size_t above)
 		stack = map_pages(size + PAGE, MAP_PRIVATE | MAP_POPULATE);
 		munmap(stack + size, PAGE);
 	}
-	call_on_stack(sample_in_frame, stack, size - above);
+	call_on_stack(sample_in_frame, stack, size - above - (COPY_BLOCK & ~15));
 	return stack + size;
 }
 

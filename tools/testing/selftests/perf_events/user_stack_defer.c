@@ -451,6 +451,7 @@ TEST_F(defer, sample_in_sigreturn)
 	EXPECT_TRUE(dump_holds_frame());
 }
 
+#if defined(__x86_64__) || defined(__i386__)
 /* This tracepoint comes after the last look for task work. */
 TEST_F(defer, late_request_is_served_before_user_space_runs)
 {
@@ -486,6 +487,7 @@ TEST_F(defer, late_request_is_served_before_user_space_runs)
 			;
 	}
 }
+#endif
 
 /* A child for the tests of exit and exec. It tells its tid, and waits to be told to go on. */
 static struct {
@@ -632,6 +634,7 @@ TEST_F(defer, sample_at_a_uprobe)
 	EXPECT_TRUE(dump_holds_frame());
 }
 
+#if defined(__x86_64__) || defined(__i386__)
 static char watched[1];
 
 static void kernel_writes_watched(void)
@@ -660,6 +663,7 @@ TEST_F(defer, request_from_nmi_context)
 	ASSERT_TRUE(find_dump());
 	EXPECT_TRUE(dump_holds_frame());
 }
+#endif
 
 TEST_F(defer, one_dump_serves_an_entry)
 {

@@ -137,6 +137,10 @@ TEST_F(exact, pthread_on_our_stack)
 	pthread_attr_t attr;
 	pthread_t thread;
 
+#ifdef __aarch64__
+	/* The C library may use clone(), and then only untouched pages tell the size. */
+	ASSERT_EQ(0, madvise(self->stack, STACK_SIZE, MADV_DONTNEED));
+#endif
 	pthread_attr_init(&attr);
 	ASSERT_EQ(0, pthread_attr_setstack(&attr, self->stack, STACK_SIZE));
 	ASSERT_EQ(0, pthread_create(&thread, &attr, thread_main, NULL));
@@ -315,6 +319,7 @@ TEST_F(exact, bad_declarations)
 #ifdef __aarch64__
 TEST_F(exact, tagged_stack_pointer)
 {
+	ASSERT_EQ(0, prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0));
 	call_on_stack(observe, self->stack + (0x2aUL << 56), STACK_SIZE);
 	ASSERT_TRUE(seen->done);
 	EXPECT_EQ(4 * KIB, seen->sample.dyn_size);
