@@ -38,11 +38,14 @@ configure_kernel() {
 	cp "$obj"/{wanted,merged}.config
 }
 
+# These are for the package alone, so that out/perf is quick to build and to start.
+PERF_FEATURES=(NO_LIBPYTHON=1 NO_JVMTI=1 BUILD_BPF_SKEL=0 NO_BABELTRACE2=1)
+
 # make_perf SRC OBJ ARG...
 make_perf() {
 	# WERROR=0: a newer compiler's complaints about the base must not stop a user.
-	kbuild "$1/tools/perf" "$2" WERROR="${WERROR:-0}" NO_LIBPYTHON=1 NO_SHELLCHECK=1 NO_JVMTI=1 \
-		NO_LIBLLVM=1 NO_RUST=1 BUILD_BPF_SKEL=0 "${@:3}"
+	kbuild "$1/tools/perf" "$2" WERROR="${WERROR:-0}" NO_SHELLCHECK=1 NO_LIBLLVM=1 NO_RUST=1 \
+		"${PERF_FEATURES[@]}" "${@:3}"
 }
 
 # make_perf_objects SRC OBJ ARG...: quickly, and with warnings as errors. The usual Makefile would
