@@ -39,7 +39,7 @@ configure_kernel() {
 }
 
 # These are for the package alone, so that out/perf is quick to build and to start.
-PERF_FEATURES=(NO_LIBPYTHON=1 NO_JVMTI=1 BUILD_BPF_SKEL=0 NO_BABELTRACE2=1)
+PERF_FEATURES=(NO_LIBPYTHON=1 NO_JVMTI=1 BUILD_BPF_SKEL=0)
 
 # make_perf SRC OBJ ARG...
 make_perf() {

@@ -215,15 +215,16 @@ size_t perf_coredump_stop(struct coredump_params *cprm)
 	size += perf_coredump_note_size(sizeof(NN_PERF_PROCESS), process_desc_size(template));
 	for (ct = first_thread(); ct; ct = ct->next) {
 		struct perf_coredump_task *state = &ct->task->perf_coredump;
+		struct perf_event *event = state->event;
 
 		/*
 		 * Hardware holds data back until it is stopped. A waiting thread
 		 * has been, but would add to its trace if it woke for a moment.
 		 * And the dump may block for long, while others want the PMU.
 		 */
-		if (state->event)
-			state->rb = perf_coredump_end_event(state->event);
-		state->event = NULL;
+		WRITE_ONCE(state->event, NULL);
+		if (event)
+			state->rb = perf_coredump_end_event(event);
 
 		describe_thread(cprm, ct->task, limit, &head);
 		size += perf_coredump_note_size(sizeof(NN_PERF_THREAD),

@@ -40,6 +40,8 @@
 
 #define MIN_INTERVAL	(10 * NSEC_PER_MSEC)
 #define MIN_SAMPLES	10
+/* An interval is at least this many times as long as its sample took. */
+#define COST_RATIO	32
 #define MAX_SPAN_MS	(3600 * MSEC_PER_SEC)
 
 #define RED_ZONE	128
@@ -262,10 +264,11 @@ static void take_sample(struct callback_head *work)
 	struct perf_history *history = perf_history_get(current);
 	struct perf_history_sample *sample = NULL;
 	struct perf_coredump_sample head = {};
-	u64 span, interval;
+	u64 span, interval, began = task_sched_runtime(current);
 
 	scoped_guard(irq) {
-		current->perf_coredump.sample_queued = false;
+		/* It stays set meanwhile, or a thread whose samples are slow would do nothing else. */
+		current->perf_coredump.sample_queued = history;
 		if (!history)
 			return;
 		swap(head, history->due);
@@ -282,11 +285,15 @@ static void take_sample(struct callback_head *work)
 		span = (u64)history->config.span_ms * NSEC_PER_MSEC;
 		interval = mul_u64_u32_div(span, add_sample(history, sample), room);
 		interval = max(min(interval, span / MIN_SAMPLES), MIN_INTERVAL);
+		interval = max(interval, COST_RATIO * (task_sched_runtime(current) - began));
 
 		scoped_guard(irq)
 			history->interval = interval;
 	}
 	perf_history_put(history);
+
+	guard(irq)();
+	current->perf_coredump.sample_queued = false;
 }
 
 static void queue_sample(struct perf_history *history)
@@ -353,19 +360,20 @@ void __perf_history_sched_in(void)
 
 	if (wait.flags & PERF_OFFCPU_TIMED_OUT)
 		flags |= PERF_COREDUMP_SAMPLE_TIMED_OUT;
-	/* It is the core dump that has woken the thread. */
-	if (fatal_signal_pending(current))
-		flags |= PERF_COREDUMP_SAMPLE_UNFINISHED;
 
 	/* Of several waits in one kernel entry, describe the longest. */
 	due = &history->due;
-	if (wait.blocked >= due->blocked) {
+	if (!due->blocked || wait.blocked >= history->longest) {
+		history->longest = wait.blocked;
 		due->flags = flags;
 		due->state = wait.state;
 		due->waker = wait.waker;
 		due->waker_tid = wait.waker == PERF_OFFCPU_WAKER_TASK ?
 				 current->perf_offcpu.waker_pid : 0;
 	}
+	/* It is the core dump that has woken the thread. */
+	if (fatal_signal_pending(current))
+		due->flags |= PERF_COREDUMP_SAMPLE_UNFINISHED;
 	due->blocked += wait.blocked;
 	due->runnable += wait.runnable;
 	queue_sample(history);
@@ -375,6 +383,7 @@ void __perf_history_sched_in(void)
 void __perf_history_mmap(struct vm_area_struct *vma)
 {
 	struct perf_coredump_mapped new = { local_clock(), vma->vm_start, vma->vm_end };
+	const struct perf_coredump_template *template;
 	struct task_struct *thread;
 
 	if (!vma->vm_file || !(vma->vm_flags & VM_EXEC))
@@ -382,6 +391,10 @@ void __perf_history_mmap(struct vm_area_struct *vma)
 
 	guard(rcu)();
 	guard(spinlock_irq)(current_siglock());
+
+	template = current->perf_coredump.template;
+	if (!template || !template->config.history_size)
+		return;
 
 	for_each_thread(current, thread) {
 		struct perf_history *history = rcu_dereference(thread->perf_coredump.history);

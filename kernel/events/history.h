@@ -19,6 +19,7 @@
  * @interval:	the least time that the next sample may stand for
  * @ran:	the thread's CPU time that samples already stand for
  * @short_waits: adds up the waits that were shorter than @interval
+ * @longest:	the longest wait in @due
  * @due:	the times of the sample that is to be taken on the way to user space
  * @mapped:	as in the note; guarded by siglock
  * @lock:	guards the rest
@@ -38,6 +39,7 @@ struct perf_history {
 	u64				interval;
 	u64				ran;
 	u64				short_waits;
+	u64				longest;
 	struct perf_coredump_sample	due;
 
 	struct perf_coredump_mapped	mapped[PERF_COREDUMP_NR_MAPPED];

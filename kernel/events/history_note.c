@@ -4,6 +4,7 @@
  */
 #include <linux/coredump.h>
 #include <linux/elf.h>
+#include <linux/pid_namespace.h>
 #include <linux/ptrace.h>
 #include <linux/sched/clock.h>
 #include <linux/slab.h>
@@ -138,6 +139,17 @@ bool perf_history_write_note(struct coredump_params *cprm, struct task_struct *t
 	return true;
 }
 
+/* The reader may be outside the thread's PID namespace. */
+static u32 readers_tid(struct task_struct *task, const struct perf_coredump_sample *sample)
+{
+	struct pid_namespace *ns;
+
+	guard(rcu)();
+	ns = task_active_pid_ns(task);
+
+	return ns ? pid_vnr(find_pid_ns(sample->waker_tid, ns)) : 0;
+}
+
 /* Return: a copy, so that the thread need not wait for the reader's page faults. */
 static struct perf_coredump_history *copy_history(struct task_struct *task,
 						  struct perf_history *history)
@@ -160,6 +172,7 @@ static struct perf_coredump_history *copy_history(struct task_struct *task,
 	to = copy + 1;
 	list_for_each_entry(sample, &history->samples, node) {
 		memcpy(to, &sample->head, sample->head.size);
+		((struct perf_coredump_sample *)to)->waker_tid = readers_tid(task, &sample->head);
 		to += sample->head.size;
 	}
 	return copy;

@@ -175,9 +175,15 @@ static u64 wake_id(struct task_struct *p)
 	return siphash_2u64(p->pid, READ_ONCE(p->perf_offcpu.woken), &wake_id_key) ?: 1;
 }
 
-static u64 exit_id(pid_t pid)
+/* Unlike its pid, this is not used again soon, and others cannot tell it. */
+static u32 exit_cookie(void)
 {
-	return siphash_1u32(pid, &wake_id_key) ?: 1;
+	return current->pid ^ current->start_time;
+}
+
+static u64 exit_id(u32 cookie)
+{
+	return siphash_1u32(cookie, &wake_id_key) ?: 1;
 }
 
 /* Say how the blocked part of a wait ended. */
@@ -322,7 +328,7 @@ void __perf_offcpu_waking(struct task_struct *p)
 	now = local_clock();
 	p->perf_offcpu.state = blocked_state(p);
 	p->perf_offcpu.waker = current_waker();
-	p->perf_offcpu.waker_pid = current->pid;
+	p->perf_offcpu.waker_pid = current->flags & PF_EXITING ? exit_cookie() : current->pid;
 	WRITE_ONCE(p->perf_offcpu.woken, now);
 
 	/* An interrupt has nothing to do with the task that it found running. */
@@ -354,7 +360,7 @@ void __perf_offcpu_waking(struct task_struct *p)
 void __perf_offcpu_exit(void)
 {
 	unsigned int nr_samples[2] = {};
-	u64 id = exit_id(current->pid);
+	u64 id = exit_id(exit_cookie());
 	struct perf_event *event;
 
 	guard(irqsave)();

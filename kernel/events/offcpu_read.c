@@ -212,6 +212,13 @@ static unsigned long nr_switches(struct task_struct *p)
 	return READ_ONCE(p->nvcsw) + READ_ONCE(p->nivcsw);
 }
 
+static int check_not_run(struct task_struct *p, void *arg)
+{
+	struct snapshot *snap = arg;
+
+	return READ_ONCE(p->on_cpu) || nr_switches(p) != snap->switches ? -EBUSY : 0;
+}
+
 static int put_callchain(struct output *out, struct task_struct *p, struct snapshot *snap)
 {
 	struct perf_event_attr *attr = &snap->event->attr;
@@ -234,6 +241,10 @@ static int put_callchain(struct output *out, struct task_struct *p, struct snaps
 	perf_callchain_store_context(&ctx, PERF_CONTEXT_KERNEL);
 	perf_callchain_task(&ctx, p);
 	put_task_stack(p);
+
+	/* If the task has run meanwhile, that may be any words of its stack. */
+	if (task_call_func(p, check_not_run, snap))
+		return -EBUSY;
 
 	snap->request->nr_ips = chain->nr;
 	return put(out, chain->ip, chain->nr * sizeof(u64));
@@ -300,13 +311,6 @@ static int take_snapshot(struct task_struct *p, void *arg)
 
 	snap->regs = *regs;
 	return 0;
-}
-
-static int check_not_run(struct task_struct *p, void *arg)
-{
-	struct snapshot *snap = arg;
-
-	return READ_ONCE(p->on_cpu) || nr_switches(p) != snap->switches ? -EBUSY : 0;
 }
 
 /* Return: the page at @addr, NULL if it has no contents, or an error. */

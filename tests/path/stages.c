@@ -145,6 +145,13 @@ static void *idle(void *unused)
 	return NULL;
 }
 
+static void *tick(void *unused)
+{
+	while (!__atomic_load_n(&ready, __ATOMIC_RELAXED))
+		sleep_ms(30);
+	return NULL;
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = program_invocation_short_name;
@@ -160,6 +167,12 @@ int main(int argc, char **argv)
 		short_waits();
 	} else if (!strcmp(name, "timeout")) {
 		await_nobody();
+	} else if (!strcmp(name, "late-join")) {
+		pthread_t thread = start_thread_at(tick, NULL);
+
+		slow_work(500000);
+		__atomic_store_n(&ready, 1, __ATOMIC_RELAXED);
+		pthread_join(thread, NULL);
 	} else if (!strcmp(name, "deadlock")) {
 		start_thread_at(take_both, NULL);
 		take_both(locks);

@@ -16,6 +16,7 @@
 #include "util/coredump/file.h"
 #include "util/coredump/coredump.h"
 #include "util/debug.h"
+#include "util/namespaces.h"
 #include "util/symbol.h"
 
 #define MIN_SIZE	(8ULL << 10)
@@ -83,6 +84,17 @@ static const struct option reading_options[] = {
 	OPT_END()
 };
 
+/* An option's value that may be left out has to follow a "=". */
+static bool has_stray_span(const struct core_arm_opts *opts, int argc, const char **argv)
+{
+	if (!opts->span_ms || argc < 2 || !strchr("0123456789", *argv[0]) ||
+	    argv[0][strspn(argv[0], "0123456789.s")])
+		return false;
+
+	pr_err("Write the seconds as --history=%s.\n", argv[0]);
+	return true;
+}
+
 static int cmd_run(int argc, const char **argv)
 {
 	static const char * const usage[] = {
@@ -91,7 +103,8 @@ static int cmd_run(int argc, const char **argv)
 	struct core_arm_opts opts = {};
 	const struct option options[] = { OPT_ARM(&opts), OPT_END() };
 
-	if (!parse_options(argc, argv, options, usage, PARSE_OPT_STOP_AT_NON_OPTION))
+	argc = parse_options(argc, argv, options, usage, PARSE_OPT_STOP_AT_NON_OPTION);
+	if (!argc || has_stray_span(&opts, argc, argv))
 		usage_with_options(usage, options);
 
 	return coredump__run(argv, opts);
@@ -118,7 +131,9 @@ static pid_t parse_pid(int argc, const char **argv, const struct option *options
 
 static int cmd_attach(int argc, const char **argv)
 {
-	static const char * const usage[] = { "perf coredump attach [<options>] <pid>", NULL };
+	static const char * const usage[] = {
+		"perf coredump attach [--history[=<seconds>]] [-m <size>] <pid>", NULL
+	};
 	struct core_arm_opts opts = {};
 	const struct option options[] = { OPT_ARM(&opts), OPT_END() };
 	pid_t pid = parse_pid(argc, argv, options, usage);
@@ -166,6 +181,18 @@ static int read_core(struct core_file *core, const char *path)
 	return err;
 }
 
+/* The paths of a process in a container are those under its own root. */
+static int enter_root_of(pid_t pid)
+{
+	struct nsinfo *nsi = pid && !symbol_conf.symfs[0] ? nsinfo__new(pid) : NULL;
+	bool inside = nsi && nsinfo__need_setns(nsi);
+	char root[32];
+
+	nsinfo__put(nsi);
+	scnprintf(root, sizeof(root), "/proc/%d/root", pid);
+	return inside ? symbol__config_symfs(NULL, root, 0) : 0;
+}
+
 static int cmd_show(int argc, const char **argv)
 {
 	static const char * const usage[] = { "perf coredump show [<options>] [<core>]", NULL };
@@ -192,7 +219,7 @@ static int cmd_show(int argc, const char **argv)
 		usage_with_options_msg(usage, options, "--branches and --insns exclude each other");
 	opts.view = insns ? CORE_VIEW_INSNS : branches ? CORE_VIEW_BRANCHES : CORE_VIEW_CALLS;
 
-	if (read_core(&core, argc ? argv[0] : NULL))
+	if (enter_root_of(live_pid) || read_core(&core, argc ? argv[0] : NULL))
 		return EXIT_FAILURE;
 	err = coredump__show(&core, &opts);
 	core_file__exit(&core);

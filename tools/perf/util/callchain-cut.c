@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <linux/perf_event.h>
+#include <linux/string.h>
 
 #include "event.h"
 #include "evsel.h"
@@ -161,9 +162,16 @@ size_t callchain_cuts__fprintf(const struct callchain_cuts *cuts, FILE *fp)
 /* Was the sample to have a stack dump, of a thread that has a user stack, and has it none? */
 bool thread__lacks_user_regs(struct thread *thread, const struct perf_sample *sample)
 {
-	return (sample->evsel->core.attr.sample_type & PERF_SAMPLE_STACK_USER) &&
-	       (!sample->user_regs || !sample->user_regs->regs) && !sample->user_stack.is_key &&
-	       !maps__empty(thread__maps(thread));
+	const char *comm;
+
+	if (!(sample->evsel->core.attr.sample_type & PERF_SAMPLE_STACK_USER) ||
+	    (sample->user_regs && sample->user_regs->regs) || sample->user_stack.is_key ||
+	    maps__empty(thread__maps(thread)))
+		return false;
+
+	/* These workers belong to a process, but never leave the kernel. */
+	comm = thread__comm_str(thread) ?: "";
+	return !strstarts(comm, "iou-") && !strstarts(comm, "vhost-");
 }
 
 /*

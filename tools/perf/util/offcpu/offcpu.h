@@ -100,6 +100,7 @@ struct sample_stage *offcpu_join__new(const struct offcpu_view_opts *opts,
 
 /* view.c */
 int offcpu_view__parse_path(const struct option *opt, const char *str, int unset);
+int offcpu_view__check_path(const struct offcpu_view_opts *opts, const char *arg);
 int offcpu_view__process_events(struct perf_session *session, struct perf_tool *tool,
 				const struct offcpu_view_opts *opts);
 

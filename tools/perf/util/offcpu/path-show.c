@@ -25,6 +25,9 @@ struct cause {
 	u64			time;
 	const char		*function;
 	u64			function_time;
+	/* That of the first step, and whether others have had any. */
+	const struct timeline_thread *thread;
+	bool			many;
 	/* The way that most of them came, if any has a majority, and its lead. */
 	const struct path_link	*link;
 	u64			lead;
@@ -32,7 +35,9 @@ struct cause {
 
 static const char *comm_of(const struct timeline_thread *thread)
 {
-	return thread__comm_str(thread->thread) ?: "[unknown]";
+	const char *comm = thread__comm_str(thread->thread);
+
+	return comm && !strchr(comm, '\n') ? comm : "[unknown]";
 }
 
 /* Fill @links, the nearest first. Return: how many there are; one more if some are left out. */
@@ -132,6 +137,8 @@ static int add_step(struct hashmap *causes, const struct path_step *step)
 		cause->function_time = within->function_time;
 	}
 
+	cause->thread = cause->thread ?: step->thread;
+	cause->many |= cause->thread != step->thread;
 	cause->time += time;
 	if (cause->link == step->link) {
 		cause->lead += time;
@@ -154,12 +161,16 @@ static void print_cause(const struct cause *cause, u64 total, FILE *fp)
 	if (cause->function)
 		fprintf(fp, ", %.0f%% of it in %s", 100.0 * cause->function_time / cause->time,
 			cause->function);
+	if (cause->thread)
+		fprintf(fp, " (thread %d%s)", thread__tid(cause->thread->thread),
+			cause->many ? " and others" : "");
 	fputc('\n', fp);
 
 	for (int i = 0; i < min_t(int, nr, MAX_LINKS); i++)
-		fprintf(fp, "# %22s holds up %s %s%s\n", "", comm_of(links[i]->thread),
+		fprintf(fp, "# %22s holds up %s %s%s (thread %d)\n", "", comm_of(links[i]->thread),
 			links[i]->frames ? "in " : "from starting",
-			links[i]->frames ? callchain_frames__function(links[i]->frames) : "");
+			links[i]->frames ? callchain_frames__function(links[i]->frames) : "",
+			thread__tid(links[i]->thread->thread));
 	if (nr > MAX_LINKS)
 		fprintf(fp, "# %22s and more\n", "");
 }
@@ -194,7 +205,7 @@ int critical_path__fprintf(const struct critical_path *path, FILE *fp)
 		shown += largest->time;
 		largest->time = 0;
 	}
-	if (shown < total)
+	if (total - shown > total / 10000)
 		print_cause(&(struct cause){ .name = "all else", .time = total - shown }, total, fp);
 	if (estimated)
 		fprintf(fp, "#\n# %.2f%% is estimated from samples of short waits; --off-cpu-thresh=0 records them all.\n",

@@ -9,10 +9,11 @@
  *
  * A wait that an exit ended was for all that the thread did, also before the
  * wait began: make waits anew each time that any of its jobs ends. So there the
- * walk stays with the waker until its birth.
+ * walk stays with the waker for as long as the waiter did nothing but await exits.
  *
  * A wait that times out, or that a signal breaks, and is taken up again at once
- * in the same place, is for whoever ends it at last.
+ * in the same place, is for whoever ends it at last. A signal's interrupt cannot
+ * be told from a device's, so only one such is passed over.
  *
  * Only long waits are known exactly. Between two of those, a thread's samples of
  * running and of short waits are laid end to end, each as long as the time that
@@ -32,15 +33,18 @@
 
 /* By how many periods samples may lag behind the time, before some must be missing. */
 #define SLACK_PERIODS	4
+/* Between two waits, a thread has done nothing if it ran for under one part in this many. */
+#define OWN_RATIO	8
 
 static const struct callchain_frames nowhere;
+static const char timer[] = "timer", queued[] = "waiting for a CPU";
 
 static const char *blocked_on(const struct offcpu_wait *wait)
 {
 	if (wait->raw.state == PERF_OFFCPU_IOWAIT && wait->raw.waker != PERF_OFFCPU_WAKER_TASK)
 		return "I/O";
 	if (wait->raw.flags & PERF_OFFCPU_TIMED_OUT)
-		return "timer";
+		return timer;
 	if (wait->raw.waker == PERF_OFFCPU_WAKER_NONE)
 		return "never woken";
 	return wait->waker ? "short waits for each other" : offcpu_wait__ending(wait);
@@ -69,7 +73,7 @@ int critical_path__add_sample(struct timeline *timeline, const struct perf_sampl
 
 	/* A part of just one period stands for many short ones. */
 	estimated = wait->raw.flags & OFFCPU_ESTIMATED;
-	part.what = "waiting for a CPU";
+	part.what = queued;
 	part.exact = !estimated && (length != period || wait->raw.blocked > period);
 	if (length && timeline__keep(timeline, thread, part))
 		return -ENOMEM;
@@ -104,6 +108,7 @@ static int compare_ends(const void *left, const void *right)
 static void join_resumed_waits(struct timeline_thread *thread, u64 slack)
 {
 	const struct timeline_part *next = NULL;
+	bool interrupted = false;
 
 	for (size_t i = thread->nr_parts; i--; ) {
 		struct timeline_part *part = &thread->parts[i];
@@ -112,11 +117,35 @@ static void join_resumed_waits(struct timeline_thread *thread, u64 slack)
 			continue;
 
 		if (part->by_itself && next && next->frames == part->frames &&
-		    next->start <= part->end + slack) {
+		    next->start <= part->end + slack && (part->what == timer || !interrupted)) {
 			part->waker = next->waker;
 			part->by_exit = next->by_exit;
+			interrupted |= part->what != timer;
+		} else {
+			interrupted = false;
 		}
 		next = part;
+	}
+}
+
+static void join_waits_for_exits(struct timeline_thread *thread, u64 slack)
+{
+	const struct timeline_part *last = NULL;
+	u64 own = 0;
+
+	for (struct timeline_part *part = thread->parts; part < thread->parts + thread->nr_parts;
+	     part++) {
+		u64 length = part->end - part->start;
+
+		part->since = part->start;
+		if (!part->by_exit || !part->waker) {
+			own += part->waker || part->what == queued ? 0 : length;
+			continue;
+		}
+		if (last && own <= slack + (last->end - last->start + length) / OWN_RATIO)
+			part->since = last->since;
+		last = part;
+		own = 0;
 	}
 }
 
@@ -220,8 +249,10 @@ int critical_path__init(struct critical_path *path, struct timeline *timeline, u
 		join_resumed_waits(thread, coarsest);
 		horizon = max(horizon, thread->died ?: thread->last);
 	}
-	list_for_each_entry(thread, &timeline->threads, node)
+	list_for_each_entry(thread, &timeline->threads, node) {
 		err = err ?: lay_out(thread, SLACK_PERIODS * coarsest, horizon);
+		join_waits_for_exits(thread, SLACK_PERIODS * coarsest);
+	}
 	return err;
 }
 
@@ -310,7 +341,7 @@ static int follow(struct walk *walk, const struct visit *from, const struct time
 	return enter(walk, (struct visit){
 		.thread		= part->waker,
 		.link		= link,
-		.start		= part->by_exit ? from->start : max(from->start, part->start),
+		.start		= max(from->start, part->by_exit ? part->since : part->start),
 		.estimated	= from->estimated || !part->exact,
 	});
 }

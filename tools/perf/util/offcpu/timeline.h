@@ -18,6 +18,7 @@ struct perf_record_fork;
  * @waker: the thread that ended it, or NULL
  * @exact: it is one wait, and not a sample that stands for its length
  * @by_exit: @waker ended it by exiting
+ * @since: with @by_exit, from when the thread has done nothing but await exits
  * @by_itself: it is a sleep that an interrupt ended
  */
 struct timeline_part {
@@ -28,6 +29,7 @@ struct timeline_part {
 	bool				exact;
 	bool				by_exit;
 	bool				by_itself;
+	u64				since;
 };
 
 /**

@@ -481,9 +481,21 @@ int offcpu_view__parse_path(const struct option *opt, const char *str, int unset
 		return -1;
 	}
 	opts->critical_path = !unset;
-	opts->wall_clock = !unset;
+	opts->wall_clock |= !unset;
 	opts->tid = tid;
 	return 0;
+}
+
+/* @arg is the first argument that is no option. Return: 0, or -EINVAL if it looks like a thread. */
+int offcpu_view__check_path(const struct offcpu_view_opts *opts, const char *arg)
+{
+	const char *tid = arg && !arg[strspn(arg, "0123456789")] ? arg : symbol_conf.tid_list_str;
+
+	if (!opts->critical_path || opts->tid || !tid)
+		return 0;
+
+	pr_err("For the path of that thread, write --critical-path=%s.\n", tid);
+	return -EINVAL;
 }
 
 /* As perf_session__process_events(), with the view in front of @tool, the session's own. */
