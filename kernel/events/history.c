@@ -40,7 +40,7 @@
 
 #define MIN_INTERVAL	(10 * NSEC_PER_MSEC)
 #define MIN_SAMPLES	10
-/* An interval is at least this many times as long as its sample took. */
+/* An interval should be this many times as long as its sample took. */
 #define COST_RATIO	32
 #define MAX_SPAN_MS	(3600 * MSEC_PER_SEC)
 
@@ -284,8 +284,8 @@ static void take_sample(struct callback_head *work)
 
 		span = (u64)history->config.span_ms * NSEC_PER_MSEC;
 		interval = mul_u64_u32_div(span, add_sample(history, sample), room);
-		interval = max(min(interval, span / MIN_SAMPLES), MIN_INTERVAL);
 		interval = max(interval, COST_RATIO * (task_sched_runtime(current) - began));
+		interval = max(min(interval, span / MIN_SAMPLES), MIN_INTERVAL);
 
 		scoped_guard(irq)
 			history->interval = interval;

@@ -16,7 +16,6 @@
 #include "util/coredump/file.h"
 #include "util/coredump/coredump.h"
 #include "util/debug.h"
-#include "util/namespaces.h"
 #include "util/symbol.h"
 
 #define MIN_SIZE	(8ULL << 10)
@@ -181,18 +180,6 @@ static int read_core(struct core_file *core, const char *path)
 	return err;
 }
 
-/* The paths of a process in a container are those under its own root. */
-static int enter_root_of(pid_t pid)
-{
-	struct nsinfo *nsi = pid && !symbol_conf.symfs[0] ? nsinfo__new(pid) : NULL;
-	bool inside = nsi && nsinfo__need_setns(nsi);
-	char root[32];
-
-	nsinfo__put(nsi);
-	scnprintf(root, sizeof(root), "/proc/%d/root", pid);
-	return inside ? symbol__config_symfs(NULL, root, 0) : 0;
-}
-
 static int cmd_show(int argc, const char **argv)
 {
 	static const char * const usage[] = { "perf coredump show [<options>] [<core>]", NULL };
@@ -219,7 +206,7 @@ static int cmd_show(int argc, const char **argv)
 		usage_with_options_msg(usage, options, "--branches and --insns exclude each other");
 	opts.view = insns ? CORE_VIEW_INSNS : branches ? CORE_VIEW_BRANCHES : CORE_VIEW_CALLS;
 
-	if (enter_root_of(live_pid) || read_core(&core, argc ? argv[0] : NULL))
+	if (read_core(&core, argc ? argv[0] : NULL))
 		return EXIT_FAILURE;
 	err = coredump__show(&core, &opts);
 	core_file__exit(&core);

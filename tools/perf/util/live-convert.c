@@ -165,7 +165,11 @@ static int end_round(struct live_converter *converter, bool flush)
 		converter->round_has_records = false;
 		err = put(converter, &round);
 	}
-	machine__trim_unwind_sites(&converter->machine);
+	if (machine__trim_unwind_sites(&converter->machine)) {
+#ifdef M_TRIM_THRESHOLD
+		malloc_trim(0);
+#endif
+	}
 	return err ?: write_out(converter);
 }
 

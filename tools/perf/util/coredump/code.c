@@ -497,9 +497,11 @@ static int add_file(struct core_code *code, const struct core_file *core,
 	/* An upgrade may have put the same file back. */
 	if (len > strlen(DELETED) && !strcmp(segment->path + len - strlen(DELETED), DELETED))
 		len -= strlen(DELETED);
-	mapping->name = strndup(segment->path, min_t(size_t, len, PATH_MAX - 32));
-	if (!mapping->name)
+	if (asprintf(&mapping->name, "%s%.*s", core->root, min_t(int, len, PATH_MAX - 64),
+		     segment->path) < 0) {
+		mapping->name = NULL;
 		return -ENOMEM;
+	}
 
 	verdict = find_file(code, core, segment, mapping, &image);
 	if (warn)

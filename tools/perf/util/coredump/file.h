@@ -72,6 +72,7 @@ struct core_sample {
  * @machine:	the ELF machine
  * @truncated:	the file ends too soon, and the user has been told
  * @alive:	there is no core, and all this is from the process
+ * @root:	where its paths begin, if it is alive and in a container
  * @pid:	the process
  * @comm:	its name
  * @signo:	the signal that killed it
@@ -95,6 +96,7 @@ struct core_file {
 	u16				machine;
 	bool				truncated;
 	bool				alive;
+	char				root[32];
 	u32				pid;
 	char				comm[16];
 	int				signo;

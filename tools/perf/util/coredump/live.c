@@ -21,7 +21,9 @@
 #include "file.h"
 #include "perf-sys.h"
 #include "util/debug.h"
+#include "util/namespaces.h"
 #include "util/perf_regs.h"
+#include "util/symbol.h"
 #include "util/util.h"
 
 #define STACK_SIZE	SZ_1M
@@ -207,6 +209,15 @@ static int read_segments(struct core_file *core, int proc)
 	return err;
 }
 
+static void find_root(struct core_file *core)
+{
+	struct nsinfo *nsi = symbol_conf.symfs[0] ? NULL : nsinfo__new(core->pid);
+
+	if (nsi && nsinfo__need_setns(nsi))
+		scnprintf(core->root, sizeof(core->root), "/proc/%u/root", core->pid);
+	nsinfo__put(nsi);
+}
+
 static const char *why_not(int err)
 {
 	switch (err) {
@@ -246,5 +257,6 @@ int core_file__read_process(struct core_file *core, pid_t pid)
 	/* Under /proc, the ids are those of this namespace, and the main thread comes first. */
 	memcpy(core->comm, core->threads[0].history.comm, sizeof(core->comm));
 	core_file__sort_threads(core);
+	find_root(core);
 	return 0;
 }

@@ -25,10 +25,9 @@ struct cause {
 	u64			time;
 	const char		*function;
 	u64			function_time;
-	/* That of the first step, and whether others have had any. */
+	bool			many_threads;
+	/* The thread and the way that most of them came, if any has a majority, and its lead. */
 	const struct timeline_thread *thread;
-	bool			many;
-	/* The way that most of them came, if any has a majority, and its lead. */
 	const struct path_link	*link;
 	u64			lead;
 };
@@ -137,14 +136,14 @@ static int add_step(struct hashmap *causes, const struct path_step *step)
 		cause->function_time = within->function_time;
 	}
 
-	cause->thread = cause->thread ?: step->thread;
-	cause->many |= cause->thread != step->thread;
+	cause->many_threads |= cause->time && cause->thread != step->thread;
 	cause->time += time;
-	if (cause->link == step->link) {
+	if (cause->thread == step->thread && cause->link == step->link) {
 		cause->lead += time;
 	} else if (cause->lead >= time) {
 		cause->lead -= time;
 	} else {
+		cause->thread = step->thread;
 		cause->link = step->link;
 		cause->lead = time - cause->lead;
 	}
@@ -163,7 +162,7 @@ static void print_cause(const struct cause *cause, u64 total, FILE *fp)
 			cause->function);
 	if (cause->thread)
 		fprintf(fp, " (thread %d%s)", thread__tid(cause->thread->thread),
-			cause->many ? " and others" : "");
+			cause->many_threads ? " and others" : "");
 	fputc('\n', fp);
 
 	for (int i = 0; i < min_t(int, nr, MAX_LINKS); i++)

@@ -13,6 +13,7 @@
 #include <linux/hash.h>
 #include <linux/kernel.h>
 #include <linux/string.h>
+#include <linux/time64.h>
 #include <linux/zalloc.h>
 
 #include "binary.h"
@@ -25,6 +26,7 @@
 #include "util/machine.h"
 #include "util/map.h"
 #include "util/symbol.h"
+#include "util/time-utils.h"
 
 /* A table doubles when half full. The largest takes 4 MiB, and is emptied instead. */
 #define MIN_TABLE_BITS	4
@@ -47,6 +49,8 @@ struct unwind_sites {
 	enum callchain_cut		no_binary;
 	/* Most addresses share their rules with many others. */
 	struct hashmap			distinct_rules;
+	/* When machine__trim_unwind_sites() last found it in use. */
+	u64				last_mapped;
 };
 
 static const struct unwind_rules thread_start = { .ra.how = RULE_UNDEFINED };
@@ -392,22 +396,42 @@ u64 unwind_site__bias(struct map *map, u64 addr)
 	return addr - vaddr;
 }
 
-/* How many DSOs that no process maps any more may stay open, for the next that does. */
+/* How many DSOs that no process maps any more may stay open for the next, and for how long. */
 #define MAX_IDLE_DSOS	64
+#define MAX_IDLE_TIME	(20 * NSEC_PER_SEC)
+
+struct trim {
+	u64		now;
+	unsigned int	nr_idle;
+	bool		freed;
+};
 
 static int trim_dso(struct dso *dso, void *arg)
 {
-	unsigned int *nr_idle = arg;
+	struct unwind_sites *sites = *dso__unwind_sites_ptr(dso);
+	struct trim *trim = arg;
 
-	if (*dso__unwind_sites_ptr(dso) && refcount_read(&RC_CHK_ACCESS(dso)->refcnt) == 1 &&
-	    ++*nr_idle > MAX_IDLE_DSOS)
+	if (!sites)
+		return 0;
+
+	if (refcount_read(&RC_CHK_ACCESS(dso)->refcnt) > 1 || !sites->last_mapped) {
+		sites->last_mapped = trim->now;
+	} else if (++trim->nr_idle > MAX_IDLE_DSOS ||
+		   trim->now - sites->last_mapped > MAX_IDLE_TIME) {
 		dso__free_unwind_sites(dso);
+		symbols__delete(dso__symbols(dso));
+		dso__reset_find_symbol_cache(dso);
+		RC_CHK_ACCESS(dso)->loaded = false;
+		trim->freed = true;
+	}
 	return 0;
 }
 
-void machine__trim_unwind_sites(struct machine *machine)
+/* Only for a machine in which nothing else keeps symbols. Return: whether it freed any. */
+bool machine__trim_unwind_sites(struct machine *machine)
 {
-	unsigned int nr_idle = 0;
+	struct trim trim = { .now = rdclock() };
 
-	dsos__for_each_dso(&machine->dsos, trim_dso, &nr_idle);
+	dsos__for_each_dso(&machine->dsos, trim_dso, &trim);
+	return trim.freed;
 }

@@ -51,7 +51,7 @@ u64 unwind_site__bias(struct map *map, u64 addr);
 #ifdef HAVE_LIBDW_SUPPORT
 void dso__check_unwind_sites(struct dso *dso);
 void dso__free_unwind_sites(struct dso *dso);
-void machine__trim_unwind_sites(struct machine *machine);
+bool machine__trim_unwind_sites(struct machine *machine);
 #else
 static inline void dso__check_unwind_sites(struct dso *dso __maybe_unused) {}
 static inline void dso__free_unwind_sites(struct dso *dso __maybe_unused) {}

@@ -788,6 +788,21 @@ TEST_F(dict, only_changed_lines_are_written)
 	EXPECT_TRUE(dump_holds(words, sizeof(words), 1));
 }
 
+TEST_F(dict, a_change_of_any_one_byte_is_written)
+{
+	char bytes[2 * PERF_STACK_LINE] = {}, copy[sizeof(bytes)];
+
+	open_ring(_metadata, defer_attr(MIB), 0, MIB);
+	for (int i = 0; i < sizeof(bytes); i++) {
+		bytes[i] = 1;
+		keep(bytes);
+		sample_here();
+		ASSERT_TRUE(find_dump());
+		ASSERT_EQ(sizeof(bytes), dump_read((uintptr_t)bytes, sizeof(bytes), copy));
+		ASSERT_EQ(0, memcmp(bytes, copy, sizeof(bytes)));
+	}
+}
+
 TEST_F(dict, bad_requests)
 {
 	struct perf_event_attr attr = defer_attr(MIB);
