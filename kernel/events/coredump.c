@@ -761,7 +761,7 @@ void perf_coredump_proc_status(struct seq_file *m, struct task_struct *task)
 	/* The thread may be changing its status, and either one will do. */
 	if (template && template->ops)
 		seq_printf(m, "CoreTrace:\t%s\n", rb && READ_ONCE(rb->aux_partial) ? "partial" :
-			   names[data_race(state->status)]);
+			   names[READ_ONCE(state->status)]);
 	if (template && template->config.history_size)
-		seq_printf(m, "CoreHistory:\t%s\n", names[data_race(state->history_status)]);
+		seq_printf(m, "CoreHistory:\t%s\n", names[READ_ONCE(state->history_status)]);
 }

@@ -158,6 +158,7 @@ static struct perf_history_sample *new_sample(struct perf_history *history,
 					      struct perf_coredump_sample head)
 {
 	u64 mask = history->config.regs_mask, *reg;
+	struct pt_regs *regs = task_pt_regs(current);
 	struct perf_history_sample *sample;
 	struct perf_coredump_run *run;
 
@@ -171,7 +172,7 @@ static struct perf_history_sample *new_sample(struct perf_history *history,
 
 	sample->head = head;
 	for (reg = (u64 *)(sample + 1); mask; mask &= mask - 1)
-		*reg++ = perf_ustack_unprobe(perf_reg_value(task_pt_regs(current), __ffs64(mask)), 0);
+		*reg++ = perf_ustack_unprobe(perf_reg_value(regs, __ffs64(mask)), 0);
 
 	run = perf_history_runs(history, &sample->head);
 	*run = (struct perf_coredump_run){ .size = head.stack_size };
@@ -237,7 +238,8 @@ static size_t add_sample(struct perf_history *history, struct perf_history_sampl
 
 		/* It would hold on to more memory than it counts for, and the rest hang on it. */
 		while (!small && !list_empty(&history->samples))
-			drop_sample(history, list_first_entry(&history->samples, typeof(*old), node));
+			drop_sample(history,
+				    list_first_entry(&history->samples, typeof(*old), node));
 	}
 
 	list_add(&new->node, &history->samples);
@@ -267,7 +269,7 @@ static void take_sample(struct callback_head *work)
 	u64 span, interval, began = task_sched_runtime(current);
 
 	scoped_guard(irq) {
-		/* It stays set meanwhile, or a thread whose samples are slow would do nothing else. */
+		/* It stays set meanwhile, or slow samples would leave no time for the thread. */
 		current->perf_coredump.sample_queued = history;
 		if (!history)
 			return;

@@ -44,7 +44,7 @@ struct perf_history {
 
 	struct perf_coredump_mapped	mapped[PERF_COREDUMP_NR_MAPPED];
 
-	struct mutex			lock;
+	struct mutex			lock;	/* see above */
 	struct list_head		samples;
 	size_t				bytes;
 };

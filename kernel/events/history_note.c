@@ -31,7 +31,7 @@ static struct perf_coredump_history describe(struct task_struct *task, struct pe
 	get_task_comm(head.comm, task);
 	if (!history) {
 		if (READ_ONCE(task->perf_coredump.template))
-			head.status = data_race(task->perf_coredump.history_status) ?: head.status;
+			head.status = READ_ONCE(task->perf_coredump.history_status) ?: head.status;
 		return head;
 	}
 

@@ -79,7 +79,7 @@ static siphash_aligned_key_t wake_id_key;
 struct offcpu_cpu {
 	struct hlist_head	time_events;
 	struct hlist_head	waker_events;
-	/* The task that alone has raised the softirqs that are pending or running. Only compared. */
+	/* The task that alone has raised the pending or running softirqs. Only compared. */
 	struct task_struct	*raiser;
 	/* Kept off the stack, which may be deep where a task waits. */
 	struct pt_regs		regs;
@@ -200,8 +200,8 @@ static void describe(struct perf_offcpu_wait *wait, struct task_struct *p, bool 
 		wait->wake_id = wake_id(p);
 
 	/* Where a task has woken it, the timer came too late. */
-	if (causes && READ_ONCE(p->perf_offcpu.timed_out) && wait->waker != PERF_OFFCPU_WAKER_TASK &&
-	    wait->waker != PERF_OFFCPU_WAKER_EXITING)
+	if (causes && READ_ONCE(p->perf_offcpu.timed_out) &&
+	    wait->waker != PERF_OFFCPU_WAKER_TASK && wait->waker != PERF_OFFCPU_WAKER_EXITING)
 		wait->flags |= PERF_OFFCPU_TIMED_OUT;
 }
 

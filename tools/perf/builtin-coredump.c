@@ -68,11 +68,15 @@ static int parse_span(const struct option *opt, const char *arg, int unset)
 	return 0;
 }
 
-#define OPT_ARM(opts)										\
-	OPT_CALLBACK('m', "size", &(opts)->size, "size", "each thread's buffer (default: 64K)",	\
-		     parse_size),								\
-	OPT_CALLBACK_OPTARG(0, "history", &(opts)->span_ms, NULL, "seconds",			\
-			    "keep where each thread ran and waited (default: 10)", parse_span)
+static struct core_arm_opts arm_opts;
+
+static const struct option arm_options[] = {
+	OPT_CALLBACK('m', "size", &arm_opts.size, "size", "each thread's buffer (default: 64K)",
+		     parse_size),
+	OPT_CALLBACK_OPTARG(0, "history", &arm_opts.span_ms, NULL, "seconds",
+			    "keep where each thread ran and waited (default: 10)", parse_span),
+	OPT_END()
+};
 
 static unsigned int live_pid;
 
@@ -99,14 +103,12 @@ static int cmd_run(int argc, const char **argv)
 	static const char * const usage[] = {
 		"perf coredump run [<options>] [--] <command> [<arguments>]", NULL
 	};
-	struct core_arm_opts opts = {};
-	const struct option options[] = { OPT_ARM(&opts), OPT_END() };
 
-	argc = parse_options(argc, argv, options, usage, PARSE_OPT_STOP_AT_NON_OPTION);
-	if (!argc || has_stray_span(&opts, argc, argv))
-		usage_with_options(usage, options);
+	argc = parse_options(argc, argv, arm_options, usage, PARSE_OPT_STOP_AT_NON_OPTION);
+	if (!argc || has_stray_span(&arm_opts, argc, argv))
+		usage_with_options(usage, arm_options);
 
-	return coredump__run(argv, opts);
+	return coredump__run(argv, arm_opts);
 }
 
 /* Return: the only argument, or 0 if that is not a process ID. */
@@ -133,11 +135,9 @@ static int cmd_attach(int argc, const char **argv)
 	static const char * const usage[] = {
 		"perf coredump attach [--history[=<seconds>]] [-m <size>] <pid>", NULL
 	};
-	struct core_arm_opts opts = {};
-	const struct option options[] = { OPT_ARM(&opts), OPT_END() };
-	pid_t pid = parse_pid(argc, argv, options, usage);
+	pid_t pid = parse_pid(argc, argv, arm_options, usage);
 
-	return !pid || coredump__attach(pid, opts) ? EXIT_FAILURE : EXIT_SUCCESS;
+	return !pid || coredump__attach(pid, arm_opts) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int cmd_detach(int argc, const char **argv)

@@ -258,7 +258,8 @@ static bool wrap_code(Elf *elf, const struct core_file *core, const struct core_
 	GElf_Phdr phdr = { .p_type = PT_NOTE, .p_offset = NOTE_OFFSET, .p_filesz = sizeof(note) };
 	GElf_Phdr text = {
 		.p_type = PT_LOAD, .p_flags = PF_R | PF_X, .p_offset = TEXT_OFFSET,
-		.p_vaddr = TEXT_OFFSET, .p_filesz = segment->data_size, .p_memsz = segment->data_size,
+		.p_vaddr = TEXT_OFFSET, .p_filesz = segment->data_size,
+		.p_memsz = segment->data_size,
 	};
 	GElf_Ehdr ehdr;
 

@@ -363,7 +363,8 @@ static void parse_history(struct parser *parser, struct span desc)
 	if (!known_version(parser, FIELD(desc, struct perf_coredump_history, version)))
 		return;
 
-	thread = core_file__find_thread(parser->core, FIELD(desc, struct perf_coredump_history, tid));
+	thread = core_file__find_thread(parser->core,
+					FIELD(desc, struct perf_coredump_history, tid));
 	if (!thread || thread->history.version)
 		damage = "a history is of no thread, or of one that has another";
 	else

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Parse a thread's NT_PERF_HISTORY note. It is not trusted; the samples before any damage stay. */
 #include <string.h>
+#include <linux/bits.h>
 #include <linux/kernel.h>
 
 #include "file.h"
 
 /* Longer than any uptime, and short enough that sums of such times do not overflow. */
-#define MAX_TIME	(1ULL << 61)
+#define MAX_TIME	BIT_ULL(61)
 
 static size_t regs_size(const struct core_thread *thread)
 {

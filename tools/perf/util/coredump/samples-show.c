@@ -67,8 +67,8 @@ static char *describe(const struct callchain_frames *frames)
 	     i--, left--) {
 		const struct symbol *sym = frames->at[i - 1].sym;
 
-		length += scnprintf(text + length, sizeof(text) - length, "%s%s", length ? " < " : "",
-				    sym ? sym->name : "[unknown]");
+		length += scnprintf(text + length, sizeof(text) - length, "%s%s",
+				    length ? " < " : "", sym ? sym->name : "[unknown]");
 	}
 	if (frames->cut)
 		scnprintf(text + length, sizeof(text) - length, "%s%s", length ? " < " : "",
@@ -124,7 +124,8 @@ static int add(struct table *table, const struct callchain_frames *frames, const
 	return 0;
 }
 
-static int add_sample(void *arg, const struct perf_coredump_sample *head, struct perf_sample *sample)
+static int add_sample(void *arg, const struct perf_coredump_sample *head,
+		      struct perf_sample *sample)
 {
 	struct callchain_frames frames = {};
 	u64 woken = head->time - head->runnable;
@@ -160,8 +161,9 @@ static void print_table(const struct table *table, u64 now, bool all, FILE *fp)
 			continue;
 		}
 		fprintf(fp, "  %6.2f s %s, from %.2f to %.2f s before the end\n%11s%s\n",
-			(double)row->time / NSEC_PER_SEC, row->what, seconds_before(now, row->first),
-			seconds_before(now, row->last), "", row->where);
+			(double)row->time / NSEC_PER_SEC, row->what,
+			seconds_before(now, row->first), seconds_before(now, row->last),
+			"", row->where);
 	}
 	if (rest >= NSEC_PER_SEC / 100)
 		fprintf(fp, "  %6.2f s elsewhere; -n 0 shows all\n", (double)rest / NSEC_PER_SEC);

@@ -51,7 +51,8 @@ static int gather_mapped(struct core_unwinder *unwinder)
 
 static struct thread *findnew_thread(struct core_unwinder *unwinder, u32 tid)
 {
-	struct thread *thread = machine__findnew_thread(&unwinder->machine, unwinder->core->pid, tid);
+	u32 pid = unwinder->core->pid;
+	struct thread *thread = machine__findnew_thread(&unwinder->machine, pid, tid);
 
 	if (!thread)
 		return NULL;
@@ -128,15 +129,16 @@ static int restore_stack(struct walk *walk, const struct core_sample *sample)
 		if (!data)
 			return -ENOMEM;
 		if (from < to)
-			memcpy(data + (from - start), window->data + (from - window->start), to - from);
+			memcpy(data + (from - start), window->data + (from - window->start),
+			       to - from);
 		free((void *)window->data);
 		*window = (struct stack_range){ start, end - start, data };
 	}
 
 	for (const u8 *at = sample->runs; at < sample->end; at += sizeof(run) + run.size) {
 		memcpy(&run, at, sizeof(run));
-		memcpy((char *)window->data + (start - window->start) + run.offset, at + sizeof(run),
-		       run.size);
+		memcpy((char *)window->data + (start - window->start) + run.offset,
+		       at + sizeof(run), run.size);
 	}
 	return 0;
 }

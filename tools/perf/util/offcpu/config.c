@@ -220,7 +220,7 @@ void offcpu__config_events(const struct offcpu_opts *offcpu, struct evlist *evli
 		/* Wakers are joined to waits in the order of time. */
 		evsel__set_sample_bit(evsel, TIME);
 
-		/* Where the kernel is out of bounds, not just left out by ":u", its time still counts. */
+		/* Unless ":u" has left the kernel out, its time counts, seen or not. */
 		if (perf_event_attr__is_clock(attr) && !attr->exclude_user &&
 		    (offcpu->own_clock || !attr->exclude_kernel) && !perf_event_paranoid_check(1)) {
 			attr->exclude_kernel = 1;

@@ -62,11 +62,11 @@ int path_step__frames(const struct path_step *step, struct callchain_frames *fra
 	}
 	while (nr-- && !err) {
 		const struct path_link *link = links[nr];
+		const char *how = link->frames ? "waits for" : "is started by";
 
 		err = link->frames ? callchain_frames__append(frames, link->frames) : 0;
 		err = err ?: callchain_frames__add_label(frames, machine, "[%s %s %s]",
-							 comm_of(link->thread),
-							 link->frames ? "waits for" : "is started by",
+							 comm_of(link->thread), how,
 							 comm_of(nr ? links[nr - 1]->thread :
 								      step->thread));
 	}
@@ -205,7 +205,8 @@ int critical_path__fprintf(const struct critical_path *path, FILE *fp)
 		largest->time = 0;
 	}
 	if (total - shown > total / 10000)
-		print_cause(&(struct cause){ .name = "all else", .time = total - shown }, total, fp);
+		print_cause(&(struct cause){ .name = "all else", .time = total - shown },
+			    total, fp);
 	if (estimated)
 		fprintf(fp, "#\n# %.2f%% is estimated from samples of short waits; --off-cpu-thresh=0 records them all.\n",
 			100.0 * estimated / total);

@@ -91,7 +91,8 @@ int critical_path__add_sample(struct timeline *timeline, const struct perf_sampl
 	/* io_uring calls any wait one for I/O. */
 	if (wait->waker && (wait->raw.state != PERF_OFFCPU_IOWAIT ||
 			    wait->raw.waker == PERF_OFFCPU_WAKER_TASK)) {
-		part.waker = timeline__thread(timeline, machine, wait->waker->pid, wait->waker->tid);
+		part.waker = timeline__thread(timeline, machine, wait->waker->pid,
+					      wait->waker->tid);
 		if (!part.waker)
 			return -ENOMEM;
 	}
@@ -208,7 +209,8 @@ static int lay_out(struct timeline_thread *thread, u64 slack, u64 horizon)
 		if (part->start > layout.at + slack)
 			fill(&layout, NULL, part->start);
 		until = min(layout.at + part->end - part->start, part->end + slack);
-		lay(&layout, *part, min(until, exact < end ? exact->start : thread->died ?: horizon));
+		until = min(until, exact < end ? exact->start : thread->died ?: horizon);
+		lay(&layout, *part, until);
 	}
 	fill(&layout, last_run, thread->died ?: horizon);
 
@@ -242,7 +244,8 @@ int critical_path__init(struct critical_path *path, struct timeline *timeline, u
 
 	list_for_each_entry(thread, &timeline->threads, node) {
 		if (thread->nr_parts) {
-			qsort(thread->parts, thread->nr_parts, sizeof(*thread->parts), compare_ends);
+			qsort(thread->parts, thread->nr_parts, sizeof(*thread->parts),
+			      compare_ends);
 			thread->first = thread->parts[0].start;
 			thread->last = thread->parts[thread->nr_parts - 1].end;
 		}
@@ -379,7 +382,7 @@ int critical_path__walk(struct critical_path *path, struct timeline_thread *root
 			continue;
 		}
 
-		/* Where times are only estimates, two threads may each seem to wait for the other. */
+		/* By estimated times, two threads may each seem to wait for the other. */
 		part = part_before(visit->thread, end);
 		if (!part.waker ||
 		    (part.waker->depth && walk.visits[part.waker->depth - 1].left == end)) {

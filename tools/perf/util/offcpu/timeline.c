@@ -77,7 +77,9 @@ struct timeline_thread *timeline__thread(struct timeline *timeline, struct machi
 	list_add_tail(&thread->node, &timeline->threads);
 	thread->first = UINT64_MAX;
 	thread->thread = machine__findnew_thread(machine, pid, tid);
-	return thread->thread && !hashmap__add(&timeline->by_tid, (long)tid, thread) ? thread : NULL;
+	if (!thread->thread || hashmap__add(&timeline->by_tid, (long)tid, thread))
+		return NULL;
+	return thread;
 }
 
 /* Call this once the machine knows of the new thread. Return: 0 or -ENOMEM. */

@@ -190,7 +190,8 @@ static int deliver_clipped(struct offcpu_view *view, union perf_event *event,
 		u64 woken = part.time - min_t(u64, part.time, wait.raw.runnable);
 
 		wait.raw.runnable = clip(opts, i, woken, &part.time);
-		wait.raw.blocked = clip(opts, i, woken - min_t(u64, woken, wait.raw.blocked), &woken);
+		wait.raw.blocked = clip(opts, i, woken - min_t(u64, woken, wait.raw.blocked),
+					&woken);
 		if (!wait.raw.blocked)
 			wait.raw.state = PERF_OFFCPU_RUNNABLE;
 
@@ -236,7 +237,8 @@ static int check_events(struct offcpu_view *view, struct evlist *evlist)
 
 	if (view->opts->for_hists || view->opts->critical_path) {
 		free(view->waits->name);
-		view->waits->name = strdup(view->opts->critical_path ? "critical-path" : "wall-clock");
+		view->waits->name = strdup(view->opts->critical_path ? "critical-path" :
+								       "wall-clock");
 	}
 	return 0;
 }

@@ -89,7 +89,8 @@ static void size_frame(const struct unwind_code *code, struct unwind_rules *rule
 
 static bool arm64_guess(const struct unwind_code *code, struct unwind_rules *rules)
 {
-	bool has_record = !code->in_plt && code->in_function && has_passed(code, sets_frame_pointer);
+	bool has_record = !code->in_plt && code->in_function &&
+			  has_passed(code, sets_frame_pointer);
 
 	if (has_record || (!code->in_plt && !code->in_function)) {
 		memcpy(rules, &frame_record, unwind_rules__size(&frame_record));

@@ -82,7 +82,9 @@ static bool find_program(struct program *program, Elf *elf, u64 vaddr)
 	}
 
 	if (!(word & COMPACT))	/* GCC's personality routines have a count and then the same. */
-		*program = (struct program){ elf, addr + 4, 1, 4 + 4 * (word_at(elf, addr + 4) >> 24) };
+		*program = (struct program){
+			elf, addr + 4, 1, 4 + 4 * (word_at(elf, addr + 4) >> 24),
+		};
 	else if (word >> 24 == 0x80)
 		*program = (struct program){ elf, addr, 1, 4 };
 	else

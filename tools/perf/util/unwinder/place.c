@@ -37,6 +37,10 @@ bool unwind_place__is_generated(const struct unwind_place *place)
 
 	if (is_jitted(place))
 		return true;
+
+	/* Many a PLT has no rules, which is no reason to load all the symbols of its file. */
+	if (place->code.in_plt)
+		return false;
 	sym = map__find_symbol(place->map, place->offset - !place->code.interrupted);
 	return sym && strstarts(sym->name, "Builtins_");
 }
