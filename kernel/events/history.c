@@ -34,8 +34,9 @@
  * any time, and is when the history is over its size.
  *
  * The interval follows what samples turn out to cost, so that the size lasts
- * for the span that was asked for. It is 10 ms at least, and a tenth of the
- * span at most. If samples cost too much for that, the history is shorter.
+ * for the span that was asked for, but is shorter while there is room to spare.
+ * It is 10 ms at least, and a tenth of the span at most. If samples cost too
+ * much for that, the history is shorter.
  */
 
 #define MIN_INTERVAL	(10 * NSEC_PER_MSEC)
@@ -286,6 +287,7 @@ static void take_sample(struct callback_head *work)
 
 		span = (u64)history->config.span_ms * NSEC_PER_MSEC;
 		interval = mul_u64_u32_div(span, add_sample(history, sample), room);
+		interval = mul_u64_u32_div(interval, history->bytes, history->config.history_size);
 		interval = max(interval, COST_RATIO * (task_sched_runtime(current) - began));
 		interval = max(min(interval, span / MIN_SAMPLES), MIN_INTERVAL);
 

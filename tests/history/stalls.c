@@ -108,7 +108,10 @@ int main(int argc, char **argv)
 			stall_in_loop();
 		} else {
 			start_thread_at(holder, NULL);
-			sleep_ms(1);
+			while (!pthread_mutex_trylock(&lock)) {
+				pthread_mutex_unlock(&lock);
+				sleep_ms(1);
+			}
 			stall_on_lock();
 		}
 		serve_requests(10000);

@@ -40,7 +40,7 @@ struct table {
 	struct row	*rows;
 	size_t		nr_rows, max_rows;
 	struct hashmap	by_what;
-	u64		oldest, total;
+	u64		oldest, newest, total;
 };
 
 static size_t hash_name(long name, void *ctx __maybe_unused)
@@ -113,6 +113,7 @@ static int add(struct table *table, const struct callchain_frames *frames, const
 	row->first = end - min(end, time);
 	row->time += time;
 	table->total += time;
+	table->newest = max(table->newest, end);
 	table->oldest = min(table->oldest, row->first);
 	if (time > row->longest) {
 		row->longest = time;
@@ -167,6 +168,9 @@ static void print_table(const struct table *table, u64 now, bool all, FILE *fp)
 	}
 	if (rest >= NSEC_PER_SEC / 100)
 		fprintf(fp, "  %6.2f s elsewhere; -n 0 shows all\n", (double)rest / NSEC_PER_SEC);
+	if (now > table->newest + (now - table->oldest) / LEAST_SHARE + NSEC_PER_SEC / 100)
+		fprintf(fp, "  %6.2f s since its last sample\n",
+			seconds_before(now, table->newest));
 }
 
 static int print_thread(struct core_unwinder *unwinder, const struct core_thread *thread, bool all,
