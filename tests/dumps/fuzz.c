@@ -30,6 +30,10 @@ static struct evsel evsel;
 static long undelivered;
 int verbose;
 
+void salvage__note_damage(void)
+{
+}
+
 int eprintf(int level, int var, const char *fmt, ...)
 {
 	return 0;

@@ -197,9 +197,11 @@ static void read_code(struct unwind_step step, const struct header *in, const u8
 		.in_function = !(in->flags & IN_PLT), .into = in->ra_column % (at + 1),
 		.label = label, .flow = &flow,
 	};
-	const struct unwind_rules *guess = arch->guess ? arch->guess(&code) : arch->frame_record;
-	struct unwind_rules rules;
+	const struct unwind_rules *guess = arch->frame_record;
+	struct unwind_rules rules = {}, guessed = {};
 
+	if (arch->guess)
+		guess = arch->guess(&code, &guessed) ? &guessed : NULL;
 	if (arch->follows_call)
 		arch->follows_call(&code);
 	if (arch->is_thread_start)

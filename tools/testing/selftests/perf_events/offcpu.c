@@ -457,9 +457,8 @@ TEST_F(offcpu, waker_over_loopback)
 {
 	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
 	socklen_t size = sizeof(address);
-	struct sample wait, wake;
-	struct ring wakes, waits;
-	struct child child;
+	struct sample wait = {}, wake;
+	struct ring wakes;
 
 	for (int i = 0; i < 2; i++)
 		sockets[i] = socket(AF_INET, SOCK_DGRAM, 0);
@@ -468,16 +467,21 @@ TEST_F(offcpu, waker_over_loopback)
 	ASSERT_EQ(getsockname(sockets[0], (void *)&address, &size), 0);
 	ASSERT_EQ(connect(sockets[1], (void *)&address, size), 0);
 
-	child = spawn(echo_after_a_datagram);
-	post(&child);
-	await_syscall(child.pid, SYS_recvfrom);
+	/* The sender is not named if a tick raises a softirq of its own meanwhile. */
 	wakes = open_ring(waker_attr(MS), 0, -1);
-	waits = open_ring(offcpu_attr(MS), child.pid, -1);
-	nap();
-	ASSERT_EQ(write(sockets[1], "", 1), 1);
-	await(&child);
+	for (int i = 0; i < 10 && wait.wait.waker != PERF_OFFCPU_WAKER_TASK; i++) {
+		struct child child = spawn(echo_after_a_datagram);
+		struct ring waits;
 
-	wait = longest(&waits, PERF_OFFCPU_SLEEPING);
+		post(&child);
+		await_syscall(child.pid, SYS_recvfrom);
+		waits = open_ring(offcpu_attr(MS), child.pid, -1);
+		nap();
+		ASSERT_EQ(write(sockets[1], "", 1), 1);
+		await(&child);
+		wait = longest(&waits, PERF_OFFCPU_SLEEPING);
+	}
+
 	EXPECT_EQ(wait.wait.waker, PERF_OFFCPU_WAKER_TASK);
 	ASSERT_TRUE(find_waker(&wakes, wait.wait.wake_id, &wake));
 	EXPECT_TRUE(chain_has(wake.ips, wake.nr_ips, "vfs_write"));
