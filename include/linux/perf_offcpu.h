@@ -35,7 +35,7 @@ static __always_inline bool perf_history_is_kept(struct task_struct *p)
 static __always_inline bool perf_offcpu_watches(struct task_struct *p)
 {
 	return static_branch_unlikely(&perf_offcpu_key) &&
-	       (rcu_access_pointer(p->perf_event_ctxp) || perf_history_is_kept(p) ||
+	       (READ_ONCE(p->perf_event_ctxp) || perf_history_is_kept(p) ||
 		atomic_read(&perf_offcpu_wide_events));
 }
 
