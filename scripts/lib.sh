@@ -91,8 +91,8 @@ series_commit() {
 # use_ccache DIR: share compiled objects between build directories that are laid out alike.
 use_ccache() {
 	export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$1 CCACHE_NOHASHDIR=1
-	# Do not preprocess each file twice on a miss.
-	export CCACHE_DEPEND=1
+	# That mode overlooks .incbin, and would put an older kernel of the same size into bzImage.
+	export CCACHE_NODEPEND=1
 	COMPILER=gcc
 	! command -v ccache >/dev/null || COMPILER="ccache gcc"
 	export COMPILER

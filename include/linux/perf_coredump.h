@@ -87,4 +87,11 @@ static inline bool perf_coredump_write_notes(struct coredump_params *cprm)
 static inline void perf_coredump_proc_status(struct seq_file *m, struct task_struct *task) { }
 
 #endif /* CONFIG_PERF_COREDUMP */
+
+#ifdef CONFIG_PERF_HISTORY
+void perf_history_flush(void);
+#else
+static inline void perf_history_flush(void) { }
+#endif
+
 #endif /* _LINUX_PERF_COREDUMP_H */

@@ -73,10 +73,10 @@ static __always_inline void perf_offcpu_raise_softirq(void)
 		__perf_offcpu_raise_softirq();
 }
 
-/* Before the timer that @p set for its own sleep wakes it. */
+/* Before the timer that @p set for its own sleep wakes it, unless something else has. */
 static __always_inline void perf_offcpu_timeout(struct task_struct *p)
 {
-	if (perf_offcpu_watches(p))
+	if (perf_offcpu_watches(p) && !READ_ONCE(p->perf_offcpu.woken))
 		WRITE_ONCE(p->perf_offcpu.timed_out, true);
 }
 

@@ -414,8 +414,7 @@ static void queue_update(struct task_struct *task)
 
 	lockdep_assert_held(&task->sighand->siglock);
 
-	/* The workers of io_uring and vhost run task work, but no user code. */
-	if (state->queued || (task->flags & PF_USER_WORKER))
+	if (state->queued)
 		return;
 
 	state->queued = true;
@@ -435,8 +434,8 @@ static void arm_thread(struct task_struct *task, struct perf_coredump_template *
 {
 	lockdep_assert_held(&task->sighand->siglock);
 
-	/* An exiting thread may be past perf_coredump_exit(). */
-	if (task->perf_coredump.template || (task->flags & PF_POSTCOREDUMP) ||
+	/* An exiting thread may be past perf_coredump_exit(). A worker runs no user code. */
+	if (task->perf_coredump.template || (task->flags & (PF_POSTCOREDUMP | PF_USER_WORKER)) ||
 	    !kref_get_unless_zero(&template->ref))
 		return;
 

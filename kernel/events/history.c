@@ -300,6 +300,15 @@ static void take_sample(struct callback_head *work)
 	current->perf_coredump.sample_queued = false;
 }
 
+/* A task that is killed while stopped or frozen runs no task work before the dump. */
+void perf_history_flush(void)
+{
+	struct perf_coredump_task *state = &current->perf_coredump;
+
+	if (state->sample_queued && task_work_cancel(current, &state->sample_work))
+		take_sample(&state->sample_work);
+}
+
 static void queue_sample(struct perf_history *history)
 {
 	struct perf_coredump_task *state = &current->perf_coredump;

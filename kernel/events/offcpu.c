@@ -124,6 +124,9 @@ static enum perf_offcpu_waker current_waker(void)
 {
 	if (in_hardirq() || (!in_task() && __this_cpu_read(offcpu_cpu.raiser) != current))
 		return PERF_OFFCPU_WAKER_INTERRUPT;
+	/* An idle CPU that polls is sent no IPI, and does the work of one. */
+	if (is_idle_task(current))
+		return PERF_OFFCPU_WAKER_INTERRUPT;
 	if (current->flags & PF_KTHREAD)
 		return PERF_OFFCPU_WAKER_KTHREAD;
 	if (current->flags & PF_EXITING)
@@ -199,9 +202,7 @@ static void describe(struct perf_offcpu_wait *wait, struct task_struct *p, bool 
 	else if (wait->waker != PERF_OFFCPU_WAKER_INTERRUPT)
 		wait->wake_id = wake_id(p);
 
-	/* Where a task has woken it, the timer came too late. */
-	if (causes && READ_ONCE(p->perf_offcpu.timed_out) &&
-	    wait->waker != PERF_OFFCPU_WAKER_TASK && wait->waker != PERF_OFFCPU_WAKER_EXITING)
+	if (causes && READ_ONCE(p->perf_offcpu.timed_out))
 		wait->flags |= PERF_OFFCPU_TIMED_OUT;
 }
 

@@ -418,8 +418,7 @@ static bool read_remote(struct mm_struct *mm, void *buf, unsigned long addr, uns
 
 /*
  * Write the stack that the task is on. If that is not its own, the call chain
- * may lead back there, so the top of its own follows. What is read of @p here
- * holds if check_not_run() succeeds.
+ * may lead back there, so the top of its own follows.
  */
 static int put_stacks(struct output *out, struct task_struct *p, struct mm_struct *mm,
 		      struct snapshot *snap)
@@ -455,6 +454,10 @@ static int put_stacks(struct output *out, struct task_struct *p, struct mm_struc
 
 	if (snap->event->attr.linked_stacks)
 		perf_ustack_link_from(&plan, &source, limit);
+
+	/* Had the task run meanwhile, the plan could hold addresses of a set-id program. */
+	if (task_call_func(p, check_not_run, snap))
+		return -EBUSY;
 
 	ret = put_range(out, mm, plan.live, limit, foreign ? PERF_OFFCPU_STACK_FOREIGN : 0);
 	for (unsigned int i = 0; !ret && i < plan.nr_links; i++)

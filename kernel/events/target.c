@@ -21,12 +21,12 @@
  * running. So each sample field is either known to be independent of that
  * task, or taken from the target, or refused. The exception is PERF_SAMPLE_RAW,
  * which holds the running task's common_pid, and needs the usual privilege for
- * raw tracepoint data.
+ * raw tracepoint data. A filter can test that field, as on any event.
  *
  * The target's stack and registers are read only while a scheduler lock keeps
  * it off CPU. Where that is not so, as when a task is woken before it has got
  * to sleep, the sample has its TID, but an IP of 0, an empty call chain and no
- * registers.
+ * registers. A target that is the running task has an ordinary sample.
  *
  * Its user memory is never read from here. With attr.defer_callchain or
  * attr.defer_stack, the target writes its own on the way back to user space.

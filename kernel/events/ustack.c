@@ -70,7 +70,7 @@ void perf_ustack_clone(struct task_struct *child, const struct kernel_clone_args
 	sp = untagged_addr(sp);
 	if (args->stack_size)
 		set_range(child, sp - args->stack_size, sp);
-	else if (perf_ustack_guess(sp, args->flags, &stack))
+	else if (IS_ENABLED(CONFIG_MMU) && perf_ustack_guess(sp, args->flags, &stack))
 		set_range(child, stack.start, stack.end);
 }
 
@@ -248,8 +248,13 @@ static unsigned long live_size(struct perf_event *event, unsigned long sp)
  */
 u16 perf_ustack_exact_size(struct perf_event *event, struct perf_sample_data *data, u32 header_size)
 {
+	struct task_struct *target = READ_ONCE(event->ctx->task);
 	struct pt_regs *regs = data->regs_user.regs;
 	unsigned long sp, room;
+
+	/* A tracepoint also serves the events of the task that it is about. */
+	if (target && target != current)
+		return 0;
 
 	/* The field has two sizes besides. */
 	header_size += 2 * sizeof(u64);

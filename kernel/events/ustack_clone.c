@@ -19,8 +19,9 @@
  *
  * 1. A thread without CLONE_CHILD_CLEARTID is not a C library's. Its runtime
  *    manages stacks by itself, as Go's does, and there is no evidence.
- * 2. If the pages under the top have never been touched, the stack is those
- *    pages. It ends at an allocator's header, a neighbour, or a guard marker.
+ * 2. If the pages under the top 24 KiB (on arm64, or 136 KiB) have never been
+ *    touched, the stack is those pages. It ends at an allocator's header, a
+ *    neighbour, or a guard marker. A smaller stack may so take in its neighbour.
  * 3. Outside the heaps of malloc(), the stack reaches the start of its VMA if
  *    that has a guard mapping below it or was made with MAP_STACK, or if the
  *    child is a new process.
@@ -87,7 +88,7 @@ static bool is_stack_mapping(struct vm_area_struct *vma, u64 clone_flags)
 	if (vma_is_initial_heap(vma) || (vma->vm_flags & VM_NORESERVE))
 		return false;
 
-	/* This is the only trace that MAP_STACK leaves. */
+	/* This is the only trace that MAP_STACK leaves, and only if there is THP. */
 	if (!(clone_flags & CLONE_THREAD) || (vma->vm_flags & VM_NOHUGEPAGE))
 		return true;
 

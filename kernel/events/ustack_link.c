@@ -45,7 +45,7 @@
  *   record there. So a handler's chain with a root gets the top 2 KiB of that.
  *
  * Only resident memory is followed, for sample_stack_user bytes of runs in all.
- * Below 64 KiB, that is 1024 records at most. A restricted event gets none of this.
+ * Below 64 KiB, that is under 2000 records. A restricted event gets none of this.
  */
 
 enum {
@@ -145,13 +145,31 @@ static void add_record(struct walk *walk, struct run *run, unsigned long fp, uns
 	run->range.end = fp + 2 * walk->word_size;
 }
 
+/* A frame pointer may point at a device's registers, which a read would disturb. */
+static bool is_ram(struct walk *walk, unsigned long addr)
+{
+	struct page *page;
+
+	/* Another task's memory is read through its pages. */
+	if (walk->from->read != read_current)
+		return true;
+
+	guard(pagefault)();
+	if (!get_user_page_fast_only(addr, 0, &page))
+		return false;
+	put_page(page);
+	return true;
+}
+
 static struct run follow_run(struct walk *walk, unsigned long fp)
 {
-	unsigned long top = stack_top(walk, fp);
+	unsigned long top = stack_top(walk, fp), ram = 0;
 	struct run run = {};
 	u64 record[2];
 
-	while (may_be_record(walk, fp) && read_user(walk, record, fp, 2 * walk->word_size)) {
+	while (may_be_record(walk, fp) && (top || (fp & PAGE_MASK) == ram || is_ram(walk, fp)) &&
+	       read_user(walk, record, fp, 2 * walk->word_size)) {
+		ram = fp & PAGE_MASK;
 		run.next = word_at(walk, record, 0);
 		add_record(walk, &run, fp, unwind_user_strip(word_at(walk, record, 1)));
 
@@ -234,22 +252,6 @@ static bool may_be_saved_fp(struct walk *walk, unsigned long word)
 	return !holds((struct ustack_range){ mm->start_code, mm->brk }, word);
 }
 
-/* A word may point at a device's registers, which a read would disturb. */
-static bool is_ram(struct walk *walk, unsigned long addr)
-{
-	struct page *page;
-
-	/* Another task's memory is read through its pages. */
-	if (walk->from->read != read_current)
-		return true;
-
-	guard(pagefault)();
-	if (!get_user_page_fast_only(addr, 0, &page))
-		return false;
-	put_page(page);
-	return true;
-}
-
 /* Follow the words at @addr that are within @area. */
 static void search_block(struct walk *walk, struct ustack_range area, unsigned long addr)
 {
@@ -266,9 +268,6 @@ static void search_block(struct walk *walk, struct ustack_range area, unsigned l
 			continue;
 
 		walk->tries--;
-		if (!is_ram(walk, word))
-			continue;
-
 		run = follow_run(walk, word);
 		/* The word may be the frame pointer in a record of its own. */
 		if (run.nr_records >= 2 || (run.rooted && follow_run(walk, slot).nr_records))

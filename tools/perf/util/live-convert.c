@@ -236,6 +236,7 @@ static void *convert_thread(void *arg)
 
 /* Return: the last batch, which has room for @size bytes, or NULL. */
 static struct batch *open_batch(struct live_converter *converter, size_t size)
+	EXCLUSIVE_LOCKS_REQUIRED(converter->lock)
 {
 	struct batch *batch;
 
@@ -263,7 +264,7 @@ static void copy_sample(union perf_event *to, const union perf_event *event,
 			const struct stack_dump *dump, bool behind)
 {
 	const void *rest = dump->data + dump->field_size + sizeof(u64);
-	u64 live = behind ? 0 : dump->size, size = max(round_up(live, sizeof(u64)), sizeof(u64));
+	u64 live = behind ? 0 : dump->size, size = round_up(live ?: 1, sizeof(u64));
 	void *end;
 
 	end = mempcpy(to, event, dump->offset);

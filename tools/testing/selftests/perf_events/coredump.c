@@ -1073,7 +1073,7 @@ TEST_F(coredump, thread_of_another_user_is_not_traced)
 	EXPECT_EQ(0, arm(0, 0));
 	pthread_barrier_wait(&armed);
 	ASSERT_EQ(0, pthread_join(thread, &is_armed));
-	EXPECT_EQ(NULL, is_armed);
+	EXPECT_FALSE(!!is_armed);
 }
 
 TEST_F_TIMEOUT(coredump, disarm_while_threads_come_and_go, 300)

@@ -3,6 +3,7 @@
  * PERF_EVENT_IOC_SET_HISTORY and PERF_EVENT_IOC_READ_HISTORY.
  */
 #define _GNU_SOURCE
+#include <linux/io_uring.h>
 #include <linux/perf_coredump.h>
 #include <sys/resource.h>
 
@@ -217,6 +218,19 @@ TEST_F(history, change_of_user_drops_it)
 	become(NOBODY);
 	EXPECT_EQ(ioctl(fd, PERF_EVENT_IOC_READ_HISTORY, &request), -1);
 	EXPECT_EQ(errno, ENOENT);
+}
+
+/* It runs no user code, so a change of user would never disarm it. */
+TEST_F(history, io_uring_worker_does_not_stay_armed)
+{
+	struct io_uring_params params = { .flags = IORING_SETUP_SQPOLL };
+	int fd = open_thread(0);
+
+	ASSERT_EQ(control(0, PERF_EVENT_IOC_SET_HISTORY, &usual), 0);
+	if (syscall(SYS_io_uring_setup, 1, &params) < 0)
+		SKIP(return, "no io_uring");
+	become(NOBODY);
+	EXPECT_EQ(ioctl(fd, PERF_EVENT_IOC_SET_HISTORY, &usual), 0);
 }
 
 TEST_F(history, is_charged_as_locked_memory)

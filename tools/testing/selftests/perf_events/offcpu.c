@@ -7,6 +7,8 @@
  */
 #define _GNU_SOURCE
 #include <netinet/in.h>
+#include <poll.h>
+#include <sys/timerfd.h>
 
 #include "offcpu_helpers.h"
 
@@ -496,6 +498,45 @@ TEST_F(offcpu, timeout_is_told_on_request)
 	told = open_ring(attr, 0, -1);
 	EXPECT_EQ(sampled_nap(&told).wait.flags, PERF_OFFCPU_TIMED_OUT);
 	EXPECT_EQ(sampled_nap(&plain).wait.flags, 0);
+}
+
+static void poll_for_a_timer(struct child *self)
+{
+	struct itimerspec when = { .it_value.tv_nsec = 4 * WAIT_MS * MS };
+	struct pollfd timer = { timerfd_create(CLOCK_MONOTONIC, 0), POLLIN };
+
+	await(self);
+	must(!timerfd_settime(timer.fd, 0, &when, NULL));
+	post(self);
+	poll(&timer, 1, 6 * WAIT_MS);
+	post(self);
+	await(self);
+}
+
+/* An interrupt wakes the child, which gets no CPU until its own timer has expired too. */
+TEST_F(offcpu, timer_after_the_wakeup_is_no_timeout)
+{
+	struct perf_event_attr attr = offcpu_attr(MS);
+	struct child child = spawn(poll_for_a_timer);
+	struct sample sample;
+	struct ring ring;
+
+	attr.config1 = PERF_OFFCPU_CAUSES;
+	ring = open_ring(attr, child.pid, -1);
+	if (sched_setscheduler(child.pid, SCHED_FIFO, &(struct sched_param){ 1 }) ||
+	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 2 }))
+		SKIP(return, "no right to real-time priority");
+	post(&child);
+	await(&child);
+	nap();
+	for (__u64 end = now() + 8 * WAIT_MS * MS; now() < end;)
+		;
+	await(&child);
+
+	sample = longest(&ring, PERF_OFFCPU_SLEEPING);
+	if (sample.wait.blocked < 5 * WAIT_MS * MS)
+		EXPECT_EQ(sample.wait.flags, 0);
+	EXPECT_GT(sample.period, 0);
 }
 
 static void exit_after_a_nap(struct child *self)
