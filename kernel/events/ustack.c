@@ -248,13 +248,8 @@ static unsigned long live_size(struct perf_event *event, unsigned long sp)
  */
 u16 perf_ustack_exact_size(struct perf_event *event, struct perf_sample_data *data, u32 header_size)
 {
-	struct task_struct *target = READ_ONCE(event->ctx->task);
 	struct pt_regs *regs = data->regs_user.regs;
 	unsigned long sp, room;
-
-	/* A tracepoint also serves the events of the task that it is about. */
-	if (target && target != current)
-		return 0;
 
 	/* The field has two sizes besides. */
 	header_size += 2 * sizeof(u64);

@@ -49,6 +49,8 @@ struct live_converter {
 	/* Copies of the events, as the kernel has them. */
 	struct evlist		*evlist;
 	pthread_t		thread;
+	/* Dumps have been left out. Only the side that pushes uses this. */
+	bool			was_behind;
 
 	/* Guards all down to @err. */
 	struct mutex		lock;
@@ -292,6 +294,7 @@ int live_converter__push(struct live_converter *converter, union perf_event *eve
 
 	mutex_lock(&converter->lock);
 	behind = converter->queued >= QUEUE_FULL;
+	converter->was_behind |= behind;
 	batch = behind && event->header.type == PERF_RECORD_STACK_DEFERRED ? NULL :
 		open_batch(converter, event->header.size);
 	if (batch) {
@@ -310,6 +313,18 @@ int live_converter__push(struct live_converter *converter, union perf_event *eve
 
 	perf_sample__exit(&sample);
 	return err;
+}
+
+/* Return: true once after dumps were left out, as soon as there is room for them again. */
+bool live_converter__caught_up(struct live_converter *converter)
+{
+	bool caught_up;
+
+	mutex_lock(&converter->lock);
+	caught_up = converter->was_behind && converter->queued < QUEUE_FULL / 2;
+	mutex_unlock(&converter->lock);
+	converter->was_behind &= !caught_up;
+	return caught_up;
 }
 
 /**

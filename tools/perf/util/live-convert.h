@@ -23,6 +23,7 @@ struct live_converter *live_converter__new(struct evlist *evlist, struct perf_en
 void live_converter__delete(struct live_converter *converter);
 
 int live_converter__push(struct live_converter *converter, union perf_event *event);
+bool live_converter__caught_up(struct live_converter *converter);
 int live_converter__end_round(struct live_converter *converter, bool flush);
 void live_converter__set_attrs(struct live_converter *converter, struct evlist *evlist,
 			       bool converted);

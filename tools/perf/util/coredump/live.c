@@ -222,7 +222,8 @@ static const char *why_not(int err)
 {
 	switch (err) {
 	case -ENOENT:
-		return "it keeps none; see 'perf coredump attach --history'";
+		return "it keeps none, or has not run since 'perf coredump attach --history'.\n"
+		       "'perf record --off-cpu -p PID' shows where it waits now";
 	case -ENOTTY:
 	case -EOPNOTSUPP:
 		return "this kernel keeps no histories (CONFIG_PERF_COREDUMP)";

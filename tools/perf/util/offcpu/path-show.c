@@ -21,7 +21,7 @@ enum {
 
 /* The steps in which one program did the same; or of those, the ones in one function. */
 struct cause {
-	const char		*name;
+	const char		*name, *what;
 	u64			time;
 	const char		*function;
 	u64			function_time;
@@ -118,6 +118,11 @@ static __printf(2, 3) struct cause *findnew_cause(struct hashmap *causes, const 
 	return cause;
 }
 
+static const char *what_of(const struct path_step *step)
+{
+	return step->part.what ?: "running";
+}
+
 static int add_step(struct hashmap *causes, const struct path_step *step)
 {
 	const struct timeline_part *part = &step->part;
@@ -125,7 +130,7 @@ static int add_step(struct hashmap *causes, const struct path_step *step)
 	u64 time = part->end - part->start;
 	struct cause *cause, *within;
 
-	cause = findnew_cause(causes, "%s: %s", comm_of(step->thread), part->what ?: "running");
+	cause = findnew_cause(causes, "%s: %s", comm_of(step->thread), what_of(step));
 	within = cause ? findnew_cause(causes, "%s\n%s", cause->name, function ?: "") : NULL;
 	if (!within)
 		return -ENOMEM;
@@ -136,6 +141,7 @@ static int add_step(struct hashmap *causes, const struct path_step *step)
 		cause->function_time = within->function_time;
 	}
 
+	cause->what = what_of(step);
 	cause->many_threads |= cause->time && cause->thread != step->thread;
 	cause->time += time;
 	if (cause->thread == step->thread && cause->link == step->link) {
@@ -150,7 +156,23 @@ static int add_step(struct hashmap *causes, const struct path_step *step)
 	return 0;
 }
 
-static void print_cause(const struct cause *cause, u64 total, FILE *fp)
+/* How much of @cause's time has come the way that is shown. */
+static u64 time_of_link(const struct critical_path *path, const struct cause *cause)
+{
+	u64 time = 0;
+
+	for (size_t i = 0; i < path->nr_steps; i++) {
+		const struct path_step *step = &path->steps[i];
+
+		if (step->link == cause->link && !strcmp(what_of(step), cause->what) &&
+		    !strcmp(comm_of(step->thread), comm_of(cause->thread)))
+			time += step->part.end - step->part.start;
+	}
+	return time;
+}
+
+static void print_cause(const struct critical_path *path, const struct cause *cause, u64 total,
+			FILE *fp)
 {
 	const struct path_link *links[MAX_LINKS];
 	int nr = nearest_links(cause->link, links);
@@ -165,11 +187,15 @@ static void print_cause(const struct cause *cause, u64 total, FILE *fp)
 			cause->many_threads ? " and others" : "");
 	fputc('\n', fp);
 
-	for (int i = 0; i < min_t(int, nr, MAX_LINKS); i++)
-		fprintf(fp, "# %22s holds up %s %s%s (thread %d)\n", "", comm_of(links[i]->thread),
+	for (int i = 0; i < min_t(int, nr, MAX_LINKS); i++) {
+		fprintf(fp, "# %22s holds up %s %s%s (thread %d)", "", comm_of(links[i]->thread),
 			links[i]->frames ? "in " : "from starting",
 			links[i]->frames ? callchain_frames__function(links[i]->frames) : "",
 			thread__tid(links[i]->thread->thread));
+		if (!i)
+			fprintf(fp, " for %.3f s", time_of_link(path, cause) / 1e9);
+		fputc('\n', fp);
+	}
 	if (nr > MAX_LINKS)
 		fprintf(fp, "# %22s and more\n", "");
 }
@@ -200,12 +226,12 @@ int critical_path__fprintf(const struct critical_path *path, FILE *fp)
 			if (!largest || ((struct cause *)entry->pvalue)->time > largest->time)
 				largest = entry->pvalue;
 		}
-		print_cause(largest, total, fp);
+		print_cause(path, largest, total, fp);
 		shown += largest->time;
 		largest->time = 0;
 	}
 	if (total - shown > total / 10000)
-		print_cause(&(struct cause){ .name = "all else", .time = total - shown },
+		print_cause(path, &(struct cause){ .name = "all else", .time = total - shown },
 			    total, fp);
 	if (estimated)
 		fprintf(fp, "#\n# %.2f%% is estimated from samples of short waits; --off-cpu-thresh=0 records them all.\n",

@@ -100,10 +100,6 @@ static u64 dict_size(struct evlist *evlist)
 		if (attr->defer_stack && !attr->write_backward)
 			size = max_t(u64, DICT_SIZE, roundup_pow_of_two(attr->sample_stack_user));
 	}
-	/* A converter that falls behind drops records, and each would spoil its mirror. */
-	if (callchain_param.convert)
-		return 0;
-
 	if (!size || callchain_param.dict_size_set)
 		return size ? callchain_param.dict_size : 0;
 

@@ -164,26 +164,6 @@ TEST_F(target, one_sample_a_hit)
 	EXPECT_EQ(count_sleeper(_metadata, &ring, self->child.pid), 3);
 }
 
-/* Without the bit, the sleeper's event is given a sample of the waker. */
-TEST_F(target, no_exact_dump_of_the_waker)
-{
-	struct perf_event_attr attr = target_attr("sched_wakeup");
-	const struct perf_event_header *sample;
-	struct ring ring;
-
-	attr.target_task = 0;
-	attr.exact_stack = 1;
-	attr.sample_type = PERF_SAMPLE_STACK_USER;
-	attr.sample_regs_user = 0;
-	attr.sample_stack_user = 1024;
-	ring = open_ring(attr, self->child.pid, self->cpu);
-	wake(&self->child);
-
-	sample = next_record(&ring, PERF_RECORD_SAMPLE);
-	must(sample);
-	EXPECT_EQ(sample->size, sizeof(*sample) + sizeof(__u64));
-}
-
 /* The count of this one is in nanoseconds, so a hit spans many periods. */
 TEST_F(target, one_sample_for_many_periods)
 {

@@ -109,6 +109,10 @@ FIXTURE_SETUP(exact)
 
 	self->stack = map_pages(2 * STACK_SIZE, MAP_PRIVATE | MAP_POPULATE);
 	self->top = self->stack + STACK_SIZE;
+
+	/* fork() has left these pages old, and on some CPUs the first access then faults. */
+	for (char *byte = __builtin_frame_address(0); byte < (char *)initial_sp + SLACK; byte++)
+		asm volatile("" : : "r"(*byte));
 }
 
 FIXTURE_TEARDOWN(exact)
