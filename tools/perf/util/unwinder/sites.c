@@ -398,7 +398,7 @@ u64 unwind_site__bias(struct map *map, u64 addr)
 
 /* How many DSOs that no process maps any more may stay open for the next, and for how long. */
 #define MAX_IDLE_DSOS	64
-#define MAX_IDLE_TIME	(20 * NSEC_PER_SEC)
+#define MAX_IDLE_TIME	(20ULL * NSEC_PER_SEC)
 
 struct trim {
 	u64		now;
