@@ -4,7 +4,7 @@
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all kernel perf stock debug qemu arm64 run test runtimes pmu stress compare port
+.PHONY: all kernel perf stock debug qemu arm64 run test runtimes pmu stress fuzz compare port
 .PHONY: bench lint
 .PHONY: import export apply mail mbox check-series deb kernel-deb clean help
 
@@ -85,6 +85,12 @@ stress: ## every selftest and then random abuse, on the debug kernel; MINUTES=30
 	@scripts/build series perf selftests
 	@$(MAKE) debug qemu
 	@tests/stress/run
+
+fuzz: ## give perf, built with sanitizers, damaged recordings, programs and cores; MINUTES=10
+	@scripts/deps build run test
+	@scripts/build series perf kernel
+	@scripts/build stock perf
+	@tests/fuzz/run
 
 compare: ## run the base's own tests on stock and on the series; T=NAME runs some
 	@scripts/deps build run test
