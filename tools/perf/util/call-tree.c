@@ -23,6 +23,7 @@
 
 #include "addr_location.h"
 #include "call-tree.h"
+#include "dso.h"
 #include "evsel.h"
 #include "hashmap.h"
 #include "hist.h"

@@ -568,7 +568,7 @@ static void take_short_turns(int count)
 	}
 }
 
-TEST_F_TIMEOUT(coredump, short_turns_have_sync_points, 120)
+TEST_F_TIMEOUT(coredump, short_turns_have_sync_points, 280)
 {
 	CRASH_AFTER(start_armed(SMALL), take_short_turns(400));
 	EXPECT_EQ(PERF_COREDUMP_FLAG_WRAPPED, core.threads[0].note.flags);

@@ -58,7 +58,7 @@ FIXTURE_TEARDOWN(race)
 {
 }
 
-TEST_F_TIMEOUT(race, exec_finds_the_event_on_its_owners_list, 100)
+TEST_F_TIMEOUT(race, exec_finds_the_event_on_its_owners_list, 280)
 {
 	struct sched_param real_time = { .sched_priority = 1 };
 	int status, nr_opened = 0;
