@@ -2,6 +2,8 @@
 #ifndef __PERF_USTACK_INTERNAL_H
 #define __PERF_USTACK_INTERNAL_H
 
+#include <linux/list.h>
+
 #include "ustack.h"
 #include "util/hashmap.h"
 #include "util/sample.h"
@@ -31,10 +33,14 @@ struct ustack_record {
 const char *ustack_record__parse(struct ustack_record *record, const union perf_event *event,
 				 size_t id_size);
 
+/* The most bytes of dictionaries that a reader follows at once. */
+#define USTACK_MIRRORS_SIZE	(1U << 30)
+
 /* The copies of the kernel's dictionaries, by id. */
 struct ustack_mirrors {
-	struct hashmap	by_id;
-	u64		total_size;
+	struct hashmap		by_id;
+	struct list_head	by_use;
+	u64			total_size;
 };
 
 void ustack_mirrors__init(struct ustack_mirrors *mirrors);

@@ -10,15 +10,13 @@
 #include <string.h>
 #include <linux/bitmap.h>
 #include <linux/kernel.h>
-#include <linux/sizes.h>
 
 #include "internal.h"
 #include "util/hashmap-int.h"
 
-/* More than any recording needs. Beyond it, all mirrors start again. */
-#define MAX_TOTAL_SIZE	SZ_1G
-
 struct ustack_mirror {
+	struct list_head node;
+	u32		id;
 	char		*data;
 	/* The lines whose contents are known, or NULL if all are. */
 	unsigned long	*known;
@@ -29,25 +27,32 @@ struct ustack_mirror {
 void ustack_mirrors__init(struct ustack_mirrors *mirrors)
 {
 	hashmap_int__init(&mirrors->by_id);
+	INIT_LIST_HEAD(&mirrors->by_use);
 	mirrors->total_size = 0;
 }
 
-static void mirror__delete(struct ustack_mirror *mirror)
+static void mirrors__delete(struct ustack_mirrors *mirrors, struct ustack_mirror *mirror)
 {
+	hashmap__delete(&mirrors->by_id, (long)mirror->id, NULL, NULL);
+	list_del(&mirror->node);
+	mirrors->total_size -= mirror->nr_lines * PERF_STACK_LINE;
 	free(mirror->data);
 	bitmap_free(mirror->known);
 	free(mirror);
 }
 
+/* No record says that a dictionary has been replaced, so those unused for longest go. */
+static void mirrors__shrink(struct ustack_mirrors *mirrors, u64 size)
+{
+	while (mirrors->total_size > size)
+		mirrors__delete(mirrors,
+				list_last_entry(&mirrors->by_use, struct ustack_mirror, node));
+}
+
 void ustack_mirrors__exit(struct ustack_mirrors *mirrors)
 {
-	struct hashmap_entry *entry;
-	size_t bucket;
-
-	hashmap__for_each_entry(&mirrors->by_id, entry, bucket)
-		mirror__delete(entry->pvalue);
+	mirrors__shrink(mirrors, 0);
 	hashmap__clear(&mirrors->by_id);
-	mirrors->total_size = 0;
 }
 
 static struct ustack_mirror *mirrors__findnew(struct ustack_mirrors *mirrors,
@@ -57,27 +62,26 @@ static struct ustack_mirror *mirrors__findnew(struct ustack_mirrors *mirrors,
 	long id = delta->dict_id;
 
 	if (hashmap__find(&mirrors->by_id, id, &mirror)) {
+		list_move(&mirror->node, &mirrors->by_use);
 		if (delta->seq && mirror->nr_lines == delta->dict_size / PERF_STACK_LINE)
 			return mirror;
-
-		hashmap__delete(&mirrors->by_id, id, NULL, NULL);
-		mirrors->total_size -= mirror->nr_lines * PERF_STACK_LINE;
-		mirror__delete(mirror);
+		mirrors__delete(mirrors, mirror);
 	}
-	if (mirrors->total_size + delta->dict_size > MAX_TOTAL_SIZE)
-		ustack_mirrors__exit(mirrors);
+	mirrors__shrink(mirrors, USTACK_MIRRORS_SIZE - delta->dict_size);
 
 	mirror = calloc(1, sizeof(*mirror));
 	if (!mirror)
 		return NULL;
 
+	list_add(&mirror->node, &mirrors->by_use);
+	mirrors->total_size += delta->dict_size;
+	mirror->id = delta->dict_id;
 	mirror->nr_lines = delta->dict_size / PERF_STACK_LINE;
 	mirror->data = calloc(1, delta->dict_size);
 	if (!mirror->data || hashmap__add(&mirrors->by_id, id, mirror)) {
-		mirror__delete(mirror);
+		mirrors__delete(mirrors, mirror);
 		return NULL;
 	}
-	mirrors->total_size += delta->dict_size;
 	return mirror;
 }
 

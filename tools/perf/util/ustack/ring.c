@@ -15,6 +15,7 @@
 #include <perf/threadmap.h>
 
 #include "ustack.h"
+#include "internal.h"
 #include "util/callchain.h"
 #include "util/debug.h"
 #include "util/event.h"
@@ -100,11 +101,16 @@ static u64 dict_size(struct evlist *evlist)
 		if (attr->defer_stack && !attr->write_backward)
 			size = max_t(u64, DICT_SIZE, roundup_pow_of_two(attr->sample_stack_user));
 	}
-	if (!size || callchain_param.dict_size_set)
-		return size ? callchain_param.dict_size : 0;
+	if (!size)
+		return 0;
 
-	/* All of a user's programs share the limit on these, so leave them half. */
-	budget = budget_per_ring(evlist) / 2;
+	if (callchain_param.dict_size_set) {
+		size = callchain_param.dict_size;
+		budget = USTACK_MIRRORS_SIZE / count_rings(evlist);
+	} else {
+		/* All of a user's programs share the limit on these, so leave them half. */
+		budget = budget_per_ring(evlist) / 2;
+	}
 	while (size > budget && size > PERF_STACK_DICT_MIN)
 		size /= 2;
 	return size;
