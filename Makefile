@@ -5,8 +5,8 @@
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all kernel perf stock debug qemu arm64 run test runtimes pmu stress fuzz compare port
-.PHONY: bench lint
-.PHONY: import export apply mail mbox check-series deb kernel-deb clean help
+.PHONY: debian bench lint
+.PHONY: import export apply mail mbox check-series install deb kernel-deb clean help
 
 KERNEL ?= series
 export T B P KERNEL
@@ -58,7 +58,7 @@ ifeq ($(TEST_ARCH),arm64)
 	@scripts/build arm64 perf kernel selftests
 	@set -f; scripts/run-tests --arch arm64 --kernel "$$KERNEL" $(if $(STRICT),--strict) $$T
 else
-	@scripts/deps build run test deb kernel-deb
+	@scripts/deps build run test install deb kernel-deb
 	@set -f; scripts/run-tests --check-names $$T
 	@scripts/build series perf selftests
 	@scripts/build stock perf
@@ -103,6 +103,12 @@ port: ## build for i386, arm64, other configurations and clang, and boot arm64; 
 	@scripts/build series perf
 	@set -f; scripts/port $$P
 
+debian: ## try the packages with Debian's configuration and its kernel; MODULES=all takes hours
+	@scripts/deps build run test install deb kernel-deb
+	@scripts/build series perf selftests
+	@$(MAKE) qemu
+	@tests/debian/run
+
 bench: ## measure beside stock; B=NAME runs bench/NAME alone
 	@scripts/deps build run test
 	@scripts/build series perf kernel
@@ -128,11 +134,15 @@ apply mail mbox check-series:
 	@scripts/deps build
 	@scripts/$@
 
-deb: ## package perf as out/deb/wholestack-perf_*.deb
+install: ## install perf as wholestack-perf; PREFIX=~/.local
 kernel-deb: ## package the kernel with your own configuration; CONFIG=/boot/config-...
-deb kernel-deb:
+install kernel-deb:
 	@scripts/deps build $@
 	@scripts/$@
+
+deb: ## package perf as out/deb/wholestack-perf_*.deb
+	@scripts/deps build install deb
+	@scripts/deb
 
 clean: ## remove out/; the cache stays
 	rm -rf out

@@ -108,6 +108,11 @@ recommit() {
 	echo "$parent"
 }
 
+# project_date: the time of the last commit, or the present, in seconds.
+project_date() {
+	git -C "$ROOT" log -1 --format=%ct 2>/dev/null || date +%s
+}
+
 # name_packager: set DEBFULLNAME and DEBEMAIL, if need be from git or from the account.
 name_packager() {
 	DEBFULLNAME=${DEBFULLNAME:-$(git -C "$ROOT" config user.name || id -un)}
