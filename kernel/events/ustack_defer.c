@@ -324,7 +324,7 @@ static bool find_ranges(struct ustack_dump *dump, struct ustack_range *live,
 	if (live->start < own.start) {
 		live->end = min(live->end, own.start);
 	} else if (live->start < own.end) {
-		live->end = own.end;
+		live->end = max(live->end, own.end);
 		rest->end = min(rest->end, live->start);
 	}
 

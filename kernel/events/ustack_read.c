@@ -80,7 +80,7 @@ static bool search_mapping(struct ustack_range range, unsigned long *next)
 	else
 		return false;
 
-	if (vma && (vma_is_anonymous(vma) || vma_is_shmem(vma)))
+	if (vma && !(vma->vm_flags & (VM_IO | VM_PFNMAP)))
 		walk_page_range_vma(vma, range.start, min(range.end, vma->vm_end),
 				    &next_page_ops, next);
 

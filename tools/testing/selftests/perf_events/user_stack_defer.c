@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <linux/hw_breakpoint.h>
@@ -351,6 +352,39 @@ TEST_F(defer, signal_stack_then_our_own)
 }
 
 /* Return: the id of a tracepoint, or 0. */
+static void hole_in_handler(int signal)
+{
+	with_frame(40 * PAGE, sample_with_a_hole);
+}
+
+TEST_F(defer, hole_in_a_mapped_file)
+{
+	static char in_data[STACK_SIZE] = { 1 };
+
+	if (48 * PAGE > STACK_SIZE)
+		SKIP(return, "pages are too large");
+	open_ring(_metadata, defer_attr(MIB), 0, variant->dict_size);
+	handle_on(in_data, hole_in_handler);
+	raise(SIGUSR1);
+
+	ASSERT_TRUE(find_dump());
+	EXPECT_EQ(0, dump_read((uintptr_t)whole_page_in(frame) + 16 * PAGE, 8 * PAGE, NULL));
+	EXPECT_TRUE(dump_holds(whole_page_in(frame) + 24 * PAGE, 15 * PAGE, seed));
+}
+
+TEST_F(defer, red_zone_reaches_into_our_own_stack)
+{
+	open_ring(_metadata, defer_attr(MIB), 0, variant->dict_size);
+	call_on_stack(sample_in_small_frame, self->stack, STACK_SIZE);
+	ASSERT_TRUE(find_dump());
+	ASSERT_EQ(0, prctl(PR_SET_PERF_STACK, (uintptr_t)dump.key.sp - 64 - KIB, KIB, 0, 0));
+	call_on_stack(sample_in_small_frame, self->stack, STACK_SIZE);
+
+	ASSERT_TRUE(find_dump());
+	EXPECT_TRUE(dump.flags & PERF_STACK_FOREIGN);
+	EXPECT_TRUE(dump_holds_frame());
+}
+
 static uint64_t tracepoint(const char *name)
 {
 	unsigned long long id = 0;
