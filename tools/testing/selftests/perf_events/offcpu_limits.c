@@ -145,10 +145,10 @@ TEST_F_TIMEOUT(limits, no_hiding_from_root, 120)
 {
 	struct perf_event_attr attr = with_dump(attrs[variant->kind], 1 << 20);
 	struct child child = spawn(hoarder);
-	int nr_samples = 0, nr_whole = 0;
+	__u64 values[2], unserved = 0;
+	int nr_samples = 0;
 	struct sample sample;
 	struct ring ring;
-	__u64 values[2];
 
 	ping(&child);
 	attr.exclude_kernel = 0;
@@ -162,11 +162,14 @@ TEST_F_TIMEOUT(limits, no_hiding_from_root, 120)
 	while (next_sample(&ring, &sample)) {
 		if (sample.tid != child.pid || !sample.key.cookie)
 			continue;
-		nr_samples++;
-		nr_whole += has_whole_dump(ring, &sample.key);
+		/* Only its last system call may not have returned. */
+		ASSERT_TRUE(!unserved || unserved == sample.key.cookie);
+		if (has_whole_dump(ring, &sample.key))
+			nr_samples++;
+		else
+			unserved = sample.key.cookie;
 	}
 	EXPECT_GE(nr_samples, ROUNDS / 2);
-	EXPECT_EQ(nr_whole, nr_samples);
 
 	must(read(ring.fd, values, sizeof(values)) == sizeof(values));
 	EXPECT_EQ(values[1], 0);
