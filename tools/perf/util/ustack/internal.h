@@ -3,6 +3,7 @@
 #define __PERF_USTACK_INTERNAL_H
 
 #include <linux/list.h>
+#include <linux/sizes.h>
 
 #include "ustack.h"
 #include "util/hashmap.h"
@@ -34,7 +35,7 @@ const char *ustack_record__parse(struct ustack_record *record, const union perf_
 				 size_t id_size);
 
 /* The most bytes of dictionaries that a reader follows at once. */
-#define USTACK_MIRRORS_SIZE	(1U << 30)
+#define USTACK_MIRRORS_SIZE	SZ_1G
 
 /* The copies of the kernel's dictionaries, by id. */
 struct ustack_mirrors {
