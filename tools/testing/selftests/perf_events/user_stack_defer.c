@@ -351,7 +351,6 @@ TEST_F(defer, signal_stack_then_our_own)
 	EXPECT_TRUE(dump_holds(own, sizeof(own), 1000));
 }
 
-/* Return: the id of a tracepoint, or 0. */
 static void hole_in_handler(int signal)
 {
 	with_frame(40 * PAGE, sample_with_a_hole);
@@ -385,6 +384,7 @@ TEST_F(defer, red_zone_reaches_into_our_own_stack)
 	EXPECT_TRUE(dump_holds_frame());
 }
 
+/* Return: the id of a tracepoint, or 0. */
 static uint64_t tracepoint(const char *name)
 {
 	unsigned long long id = 0;
