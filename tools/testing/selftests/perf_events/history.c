@@ -11,6 +11,7 @@
 
 #define SIZE		(64 * 1024)
 #define NR_ROUNDS	5
+#define NR_MARKS	512
 #define MARK		0x686973746f727900ULL
 
 static const struct perf_coredump_config usual = {
@@ -121,24 +122,35 @@ TEST_F(history, bad_configurations)
 	EXPECT_EQ(control(0, PERF_EVENT_IOC_SET_HISTORY, &usual), EEXIST);
 }
 
+/* Some of the first words change with each round, with gaps of one word and of three. */
+static __u64 mark(int round, int n)
+{
+	return MARK + (n < 128 && (n % 7 < 2 || n % 7 == 3) ? round : 0);
+}
+
 TEST_F(history, old_stacks_can_be_rebuilt)
 {
-	__u64 mark, word = 0, seen = 0;
+	static __u64 words[NR_MARKS];
+	__u64 marks[NR_MARKS], seen = 0;
 
 	ASSERT_EQ(control(0, PERF_EVENT_IOC_SET_HISTORY, &usual), 0);
 	for (int i = 0; i < NR_ROUNDS; i++) {
-		mark = MARK + i;
-		asm volatile("" : : "r"(&mark) : "memory");
+		for (int n = 0; n < NR_MARKS; n++)
+			marks[n] = mark(i, n);
+		asm volatile("" : : "r"(marks) : "memory");
 		usleep(100 * 1000);
 	}
 	ASSERT_EQ(read_history(0), 0);
 
 	for_each_sample(sample) {
-		find_word(sample, (uintptr_t)&mark, &word);
+		for (int n = 0; n < NR_MARKS; n++)
+			find_word(sample, (uintptr_t)&marks[n], &words[n]);
 		if (sample->blocked < 50 * MS)
 			continue;
 
-		EXPECT_EQ(word, MARK + NR_ROUNDS - ++seen);
+		seen++;
+		for (int n = 0; n < NR_MARKS; n++)
+			ASSERT_EQ(words[n], mark(NR_ROUNDS - seen, n));
 		EXPECT_EQ(sample->state, PERF_OFFCPU_SLEEPING);
 		EXPECT_EQ(sample->flags, PERF_COREDUMP_SAMPLE_TIMED_OUT);
 		if (seen > 1)

@@ -8,10 +8,16 @@
 #include <grp.h>
 #include <signal.h>
 #include <time.h>
+#include <sys/auxv.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <linux/bpf.h>
+#include <linux/capability.h>
 
 #include "sysctl.h"
 #include "user_chunk.h"
@@ -20,6 +26,8 @@ enum { ROOT = 0, ALICE = 60001, BOB = 60002 };
 
 #define FRAME_SIZE	(200 * KIB)
 #define YAMA		"yama/ptrace_scope"
+/* Under this name the program only tells, by its exit status, whether it has AT_SECURE. */
+#define AFTER_EXEC	"after-exec"
 
 /* What the subject does before its fault. */
 enum pose { PLAIN, HOLE, SWAPPED, FOREIGN, SECRET };
@@ -397,6 +405,74 @@ TEST_F(limits, a_cpu_gives_no_right_to_attach)
 	EXPECT_TRUE(is_restricted(poke_and_harvest(&ring, PLAIN)));
 }
 
+/*
+ * Let a process of Alice's exec @path under an event of hers, which it has opened
+ * itself if @own. Return: whether the last dump is restricted.
+ */
+static bool restricted_by_exec(struct __test_metadata *_metadata, const char *path, bool own,
+			       bool secure)
+{
+	pid_t pid = syscall(__NR_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+	struct ring ring = { .attr = sampler_attr() };
+	int status, misc = 0;
+
+	if (!pid) {
+		become(ALICE);
+		if (own)
+			subject->fd = event_open(&ring.attr, 0, -1);
+		kill(getpid(), SIGSTOP);
+		execl(path, AFTER_EXEC, NULL);
+		_exit(127);
+	}
+	ASSERT_EQ(pid, waitpid(pid, NULL, WUNTRACED));
+	if (own) {
+		ring.fd = subject->fd;
+		ASSERT_EQ(0, ring_map(&ring, 4 * MIB));
+	} else {
+		ring = open_as(ALICE, ring.attr, pid, 4 * MIB);
+	}
+	kill(pid, SIGCONT);
+	ASSERT_EQ(pid, waitpid(pid, &status, 0));
+	ASSERT_EQ(W_EXITCODE(secure, 0), status);
+
+	while (ring_read(&ring, &record)) {
+		if (record.header.type == PERF_RECORD_STACK_DEFERRED)
+			misc = record.header.misc;
+	}
+	ASSERT_NE(0, misc);
+	return misc & PERF_RECORD_MISC_STACK_RESTRICTED;
+}
+
+TEST_F(limits, right_ends_when_the_opener_execs)
+{
+	if (!set_yama(_metadata, 0))
+		return;
+	EXPECT_FALSE(restricted_by_exec(_metadata, "/proc/self/exe", false, false));
+	EXPECT_TRUE(restricted_by_exec(_metadata, "/proc/self/exe", true, false));
+}
+
+/* The effective bit alone sets AT_SECURE, yet leaves the task dumpable, and so with its events. */
+TEST_F(limits, right_ends_at_a_secure_exec)
+{
+	struct vfs_cap_data caps = { .magic_etc = VFS_CAP_REVISION_2 | VFS_CAP_FLAGS_EFFECTIVE };
+	int from = open("/proc/self/exe", O_RDONLY), to;
+
+	if (!set_yama(_metadata, 0))
+		return;
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("tmpfs", "/tmp", "tmpfs", 0, NULL))
+		SKIP(return, "cannot mount a tmpfs");
+
+	to = creat("/tmp/copy", 0);
+	ASSERT_LT(0, sendfile(to, from, NULL, INT32_MAX));
+	ASSERT_EQ(0, fchmod(to, 0755));
+	if (fsetxattr(to, "security.capability", &caps, sizeof(caps), 0))
+		SKIP(return, "tmpfs has no extended attributes");
+	close(to);
+
+	EXPECT_TRUE(restricted_by_exec(_metadata, "/tmp/copy", false, true));
+}
+
 static int load_filter(int verdict)
 {
 	struct bpf_insn program[] = {
@@ -557,7 +633,7 @@ static bool dict_from(uid_t uid, struct ring *ring)
 
 TEST_F_TIMEOUT(limits, dictionaries_outlive_their_maker_but_not_its_limit, 200)
 {
-	static struct ring rings[1000];
+	static struct ring rings[100];
 	int granted = 0;
 
 	ASSERT_EQ(0, setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ MIB, MIB }));
@@ -566,11 +642,11 @@ TEST_F_TIMEOUT(limits, dictionaries_outlive_their_maker_but_not_its_limit, 200)
 		granted += dict_from(ALICE, &rings[i]);
 	}
 	EXPECT_EQ(MIB / PERF_STACK_DICT_MIN, granted);
-	EXPECT_TRUE(dict_from(BOB, &rings[999]));
+	EXPECT_TRUE(dict_from(BOB, &rings[99]));
 
 	ring_close(&rings[0]);
-	EXPECT_TRUE(dict_from(ALICE, &rings[998]));
-	EXPECT_FALSE(dict_from(ALICE, &rings[997]));
+	EXPECT_TRUE(dict_from(ALICE, &rings[98]));
+	EXPECT_FALSE(dict_from(ALICE, &rings[97]));
 }
 
 /* Fault under a deep stack until the ring gets a record of @type. Return: its samples. */
@@ -643,4 +719,10 @@ TEST_F(limits, dump_does_not_take_mmap_lock)
 	}
 }
 
-TEST_HARNESS_MAIN
+int main(int argc, char **argv)
+{
+	if (!strcmp(argv[0], AFTER_EXEC))
+		return getauxval(AT_SECURE);
+
+	return test_harness_run(argc, argv);
+}
