@@ -27,7 +27,8 @@
  * Security modules are told of a tracer at exec, but not of an event. So
  * without CAP_PERFMON an event loses the right for good, in all of its tasks,
  * if it stays with one of them over an exec that sets AT_SECURE, or over an
- * exec by the process that opened it.
+ * exec by the process that opened it. It keeps the right over a change of
+ * security domain that does not set AT_SECURE.
  */
 
 static bool may_attach(struct perf_event *event, struct task_struct *task)

@@ -3,6 +3,7 @@
  * PERF_EVENT_IOC_SET_HISTORY and PERF_EVENT_IOC_READ_HISTORY.
  */
 #define _GNU_SOURCE
+#include <alloca.h>
 #include <linux/io_uring.h>
 #include <linux/perf_coredump.h>
 #include <sys/resource.h>
@@ -125,7 +126,15 @@ TEST_F(history, bad_configurations)
 /* Some of the first words change with each round, with gaps of one word and of three. */
 static __u64 mark(int round, int n)
 {
-	return MARK + (n < 128 && (n % 7 < 2 || n % 7 == 3) ? round : 0);
+	return MARK + n * NR_ROUNDS + (n < 128 && (n % 7 < 2 || n % 7 == 3) ? round : 0);
+}
+
+/* The stack pointer moves both ways between samples. */
+static __attribute__((noinline)) void sleep_under(const __u64 *marks, size_t size)
+{
+	asm volatile("" : : "r"(marks), "r"(alloca(size)) : "memory");
+	usleep(100 * 1000);
+	asm volatile("" : : : "memory");
 }
 
 TEST_F(history, old_stacks_can_be_rebuilt)
@@ -137,8 +146,7 @@ TEST_F(history, old_stacks_can_be_rebuilt)
 	for (int i = 0; i < NR_ROUNDS; i++) {
 		for (int n = 0; n < NR_MARKS; n++)
 			marks[n] = mark(i, n);
-		asm volatile("" : : "r"(marks) : "memory");
-		usleep(100 * 1000);
+		sleep_under(marks, 16 + i % 3 * 64);
 	}
 	ASSERT_EQ(read_history(0), 0);
 

@@ -22,12 +22,12 @@
 #include "sysctl.h"
 #include "user_chunk.h"
 
-enum { ROOT = 0, ALICE = 60001, BOB = 60002 };
+enum { ITSELF = -1, ROOT = 0, ALICE = 60001, BOB = 60002 };
 
 #define FRAME_SIZE	(200 * KIB)
 #define YAMA		"yama/ptrace_scope"
 /* Under this name the program only tells, by its exit status, whether it has AT_SECURE. */
-#define AFTER_EXEC	"after-exec"
+#define COPY		"/tmp/copy"
 
 /* What the subject does before its fault. */
 enum pose { PLAIN, HOLE, SWAPPED, FOREIGN, SECRET };
@@ -166,7 +166,7 @@ static bool as_process_of(uid_t uid)
 static struct ring open_as(uid_t uid, struct perf_event_attr attr, pid_t pid, size_t size)
 {
 	struct ring ring = { .attr = attr };
-	int cpu = pid < 0 ? sched_getcpu() : -1;
+	int cpu = pid < 0 || attr.inherit ? sched_getcpu() : -1;
 
 	if (as_process_of(uid)) {
 		subject->fd = event_open(&attr, pid, cpu);
@@ -405,12 +405,42 @@ TEST_F(limits, a_cpu_gives_no_right_to_attach)
 	EXPECT_TRUE(is_restricted(poke_and_harvest(&ring, PLAIN)));
 }
 
+/* Put a copy of this program where Alice can run it, and file capabilities count. */
+static bool copy_self(struct __test_metadata *_metadata)
+{
+	int from = open("/proc/self/exe", O_RDONLY), to;
+
+	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+	    mount("tmpfs", "/tmp", "tmpfs", 0, NULL))
+		SKIP(return false, "cannot mount a tmpfs");
+
+	to = creat(COPY, 0);
+	ASSERT_LT(0, sendfile(to, from, NULL, INT32_MAX));
+	ASSERT_EQ(0, fchmod(to, 0755));
+	close(to);
+	return true;
+}
+
+/* Run the copy in a child, then take a fault and exit as the child did. */
+static void delegate(void)
+{
+	struct perf_event_attr attr = dummy_attr();
+	int status;
+
+	/* With an event that is not inherited, the two tasks cannot swap contexts. */
+	event_open(&attr, 0, -1);
+	if (!fork())
+		return;
+	wait(&status);
+	trigger();
+	_exit(WEXITSTATUS(status));
+}
+
 /*
- * Let a process of Alice's exec @path under an event of hers, which it has opened
- * itself if @own. Return: whether the last dump is restricted.
+ * A process of Alice's gets an event from @opener, and its child execs. Or it opens
+ * one ITSELF, and execs. Return: whether the last dump of that process is restricted.
  */
-static bool restricted_by_exec(struct __test_metadata *_metadata, const char *path, bool own,
-			       bool secure)
+static bool restricted_by_exec(struct __test_metadata *_metadata, int opener, bool secure)
 {
 	pid_t pid = syscall(__NR_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
 	struct ring ring = { .attr = sampler_attr() };
@@ -418,18 +448,21 @@ static bool restricted_by_exec(struct __test_metadata *_metadata, const char *pa
 
 	if (!pid) {
 		become(ALICE);
-		if (own)
+		if (opener == ITSELF)
 			subject->fd = event_open(&ring.attr, 0, -1);
 		kill(getpid(), SIGSTOP);
-		execl(path, AFTER_EXEC, NULL);
+		if (opener != ITSELF)
+			delegate();
+		execl(COPY, COPY, NULL);
 		_exit(127);
 	}
 	ASSERT_EQ(pid, waitpid(pid, NULL, WUNTRACED));
-	if (own) {
+	if (opener == ITSELF) {
 		ring.fd = subject->fd;
-		ASSERT_EQ(0, ring_map(&ring, 4 * MIB));
+		ASSERT_EQ(0, ring_map(&ring, 16 * MIB));
 	} else {
-		ring = open_as(ALICE, ring.attr, pid, 4 * MIB);
+		ring.attr.inherit = 1;
+		ring = open_as(opener, ring.attr, pid, 16 * MIB);
 	}
 	kill(pid, SIGCONT);
 	ASSERT_EQ(pid, waitpid(pid, &status, 0));
@@ -439,38 +472,32 @@ static bool restricted_by_exec(struct __test_metadata *_metadata, const char *pa
 		if (record.header.type == PERF_RECORD_STACK_DEFERRED)
 			misc = record.header.misc;
 	}
+	ring_close(&ring);
 	ASSERT_NE(0, misc);
 	return misc & PERF_RECORD_MISC_STACK_RESTRICTED;
 }
 
 TEST_F(limits, right_ends_when_the_opener_execs)
 {
-	if (!set_yama(_metadata, 0))
+	if (!set_yama(_metadata, 0) || !copy_self(_metadata))
 		return;
-	EXPECT_FALSE(restricted_by_exec(_metadata, "/proc/self/exe", false, false));
-	EXPECT_TRUE(restricted_by_exec(_metadata, "/proc/self/exe", true, false));
+	EXPECT_FALSE(restricted_by_exec(_metadata, ALICE, false));
+	EXPECT_TRUE(restricted_by_exec(_metadata, ITSELF, false));
 }
 
 /* The effective bit alone sets AT_SECURE, yet leaves the task dumpable, and so with its events. */
-TEST_F(limits, right_ends_at_a_secure_exec)
+TEST_F(limits, right_ends_for_all_at_a_secure_exec)
 {
 	struct vfs_cap_data caps = { .magic_etc = VFS_CAP_REVISION_2 | VFS_CAP_FLAGS_EFFECTIVE };
-	int from = open("/proc/self/exe", O_RDONLY), to;
 
-	if (!set_yama(_metadata, 0))
+	if (!set_yama(_metadata, 0) || !copy_self(_metadata))
 		return;
-	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    mount("tmpfs", "/tmp", "tmpfs", 0, NULL))
-		SKIP(return, "cannot mount a tmpfs");
-
-	to = creat("/tmp/copy", 0);
-	ASSERT_LT(0, sendfile(to, from, NULL, INT32_MAX));
-	ASSERT_EQ(0, fchmod(to, 0755));
-	if (fsetxattr(to, "security.capability", &caps, sizeof(caps), 0))
+	ASSERT_FALSE(restricted_by_exec(_metadata, ALICE, false));
+	if (setxattr(COPY, "security.capability", &caps, sizeof(caps), 0))
 		SKIP(return, "tmpfs has no extended attributes");
-	close(to);
 
-	EXPECT_TRUE(restricted_by_exec(_metadata, "/tmp/copy", false, true));
+	EXPECT_TRUE(restricted_by_exec(_metadata, ALICE, true));
+	EXPECT_FALSE(restricted_by_exec(_metadata, ROOT, true));
 }
 
 static int load_filter(int verdict)
@@ -721,7 +748,7 @@ TEST_F(limits, dump_does_not_take_mmap_lock)
 
 int main(int argc, char **argv)
 {
-	if (!strcmp(argv[0], AFTER_EXEC))
+	if (!strcmp(argv[0], COPY))
 		return getauxval(AT_SECURE);
 
 	return test_harness_run(argc, argv);
