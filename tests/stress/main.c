@@ -140,7 +140,8 @@ static void on_hang(int signal)
 	static const char text[] = "# A recording does not end; the console has the blocked tasks.\n";
 
 	shared->failed = write(1, text, sizeof(text) - 1);
-	write_file("/proc/sysrq-trigger", "w");
+	/* Let every message through, then show what each CPU runs and who is blocked. */
+	write_file("/proc/sysrq-trigger", "_9lw");
 	_exit(1);
 }
 
