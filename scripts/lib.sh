@@ -91,12 +91,10 @@ series_commit() {
 # use_ccache DIR: share compiled objects between build directories that are laid out alike.
 use_ccache() {
 	export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$1 CCACHE_NOHASHDIR=1
-	# That mode overlooks .incbin, and would put an older kernel of the same size into bzImage.
-	export CCACHE_NODEPEND=1
 	# Python sets a locale for its children if there is none, which would make every object miss.
 	export CCACHE_SLOPPINESS=locale
-	COMPILER=gcc
-	! command -v ccache >/dev/null || COMPILER="ccache gcc"
+	PATH=$ROOT/scripts/bin:$PATH COMPILER=gcc
+	! command -v ccache >/dev/null || COMPILER="with-ccache gcc"
 	export COMPILER
 }
 
