@@ -9,7 +9,7 @@ use_arm64() {
 	export ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu- CROSS_COMPILE_COMPAT=arm-linux-gnueabihf-
 	export PATH=$1/bin:$PATH PKG_CONFIG_SYSROOT_DIR=$1/root
 	export PKG_CONFIG_LIBDIR=$1/root/usr/lib/aarch64-linux-gnu/pkgconfig
-	COMPILER=${COMPILER/gcc/${CROSS_COMPILE}gcc}
+	COMPILER=${COMPILER%gcc}${CROSS_COMPILE}gcc
 }
 
 # kbuild SRC OBJ ARG...

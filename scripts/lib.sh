@@ -93,9 +93,12 @@ use_ccache() {
 	export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$1 CCACHE_NOHASHDIR=1
 	# Python sets a locale for its children if there is none, which would make every object miss.
 	export CCACHE_SLOPPINESS=locale
-	PATH=$ROOT/scripts/bin:$PATH COMPILER=gcc
-	! command -v ccache >/dev/null || COMPILER="with-ccache gcc"
-	export COMPILER
+	export COMPILER=gcc
+	command -v ccache >/dev/null || return 0
+	# make could not run it from a checkout whose path has a space.
+	install "$ROOT/scripts/with-ccache" "$CACHE/with-ccache.$BASHPID"
+	mv "$CACHE"/with-ccache{".$BASHPID",}
+	COMPILER="$CACHE/with-ccache gcc"
 }
 
 # recommit REPO BASE TIP: repeat these commits as the user's own; print the last.
