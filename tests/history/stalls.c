@@ -102,6 +102,9 @@ int main(int argc, char **argv)
 	const char *name = argv[1];
 
 	if (!strcmp(name, "loop") || !strcmp(name, "lock")) {
+		/* A second argument is a file to wait for. */
+		while (argc > 2 && access(argv[2], F_OK))
+			sleep_ms(10);
 		start_thread_at(watchdog, (void *)2700);
 		serve_requests(500);
 		if (!strcmp(name, "loop")) {
