@@ -113,6 +113,13 @@ static void await_in_ring(void)
 	MUST(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
 }
 
+/* After each timeout it has to queue, as a batch task does not preempt the server. */
+static void await_with_timeouts(void)
+{
+	while (!poll(&(struct pollfd){ fds[0], POLLIN }, 1, 30))
+		;
+}
+
 NAMED void await_server(char *way)
 {
 	struct epoll_event event = { EPOLLIN };
@@ -130,6 +137,8 @@ NAMED void await_server(char *way)
 		pthread_join(server, NULL);
 	else if (!strcmp(way, "io_uring"))
 		await_in_ring();
+	else if (!strcmp(way, "timeouts"))
+		await_with_timeouts();
 	else if (!strcmp(way, "requeue"))
 		MUST(!syscall(SYS_futex, &word, FUTEX_WAIT, 0, NULL) && ready);
 	else if (!strcmp(way, "epoll"))
