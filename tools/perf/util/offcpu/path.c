@@ -110,15 +110,19 @@ static void join_resumed_waits(struct timeline_thread *thread, u64 slack)
 {
 	const struct timeline_part *next = NULL;
 	bool interrupted = false;
+	u64 gap = slack;
 
 	for (size_t i = thread->nr_parts; i--; ) {
 		struct timeline_part *part = &thread->parts[i];
 
+		/* It cannot wait again before it has had a CPU. */
+		if (part->what == queued)
+			gap += part->end - part->start;
 		if (!part->exact || (!part->waker && !part->by_itself))
 			continue;
 
 		if (part->by_itself && next && next->frames == part->frames &&
-		    next->start <= part->end + slack && (part->what == timer || !interrupted)) {
+		    next->start <= part->end + gap && (part->what == timer || !interrupted)) {
 			part->waker = next->waker;
 			part->by_exit = next->by_exit;
 			interrupted |= part->what != timer;
@@ -126,6 +130,7 @@ static void join_resumed_waits(struct timeline_thread *thread, u64 slack)
 			interrupted = false;
 		}
 		next = part;
+		gap = slack;
 	}
 }
 
