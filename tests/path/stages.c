@@ -9,6 +9,7 @@
 #include <linux/futex.h>
 #include <linux/io_uring.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -85,6 +86,10 @@ NAMED void *take_both(void *first)
 static void *serve(void *way)
 {
 	slow_work(300000);
+	if (!strcmp(way, "timeouts")) {
+		sched_yield();
+		slow_work(10000);
+	}
 	if (!strcmp(way, "requeue")) {
 		ready = 1;
 		MUST(syscall(SYS_futex, &word, FUTEX_CMP_REQUEUE, 0, 1, &other_word, 0) == 1);
@@ -113,10 +118,10 @@ static void await_in_ring(void)
 	MUST(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
 }
 
-/* After each timeout it has to queue, as a batch task does not preempt the server. */
+/* Under SCHED_FIFO on one CPU, it queues from its timeout until the server yields. */
 static void await_with_timeouts(void)
 {
-	while (!poll(&(struct pollfd){ fds[0], POLLIN }, 1, 30))
+	while (!poll(&(struct pollfd){ fds[0], POLLIN }, 1, 250))
 		;
 }
 
