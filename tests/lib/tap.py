@@ -55,13 +55,18 @@ def run_unittests():
         sys.modules["__main__"]) for test in suite]
     outcome = unittest.TestResult()
     unittest.TestSuite(tests).run(outcome)
-    failed = set()
+    traces = {test.id(): "" for test in tests}
     for test, trace in outcome.errors + outcome.failures:
-        failed.add(getattr(test, "test_case", test).id())
-        note(f"{test}\n{trace}")
+        name = getattr(test, "test_case", test).id()
+        if name in traces:
+            traces[name] += f"{test}\n{trace}"
+        else:
+            note(f"{test}\n{trace}")
     skipped = {test.id(): reason for test, reason in outcome.skipped}
     for test in tests:
-        bad = test.id() in failed or outcome.testsRun < len(tests)
+        if traces[test.id()]:
+            note(traces[test.id()])
+        bad = traces[test.id()] or outcome.testsRun < len(tests)
         result("fail" if bad else "skip" if test.id() in skipped else "pass",
                test.id().removeprefix("__main__."), skipped.get(test.id(), ""))
     finish()
