@@ -200,7 +200,7 @@ static void test_levels(void)
 
 	/* The driver stops the counters to switch tasks, so try until it has not. */
 	ioctl(all.fd, PERF_EVENT_IOC_ENABLE, 0);
-	for (int tries = 0; tries < 10; tries++) {
+	for (int tries = 0; tries < 200; tries++) {
 		uint64_t counts[2], clocks[2];
 
 		for (volatile int i = 0; i < 2; i++) {

@@ -129,11 +129,11 @@ static __u64 mark(int round, int n)
 	return MARK + n * NR_ROUNDS + (n < 128 && (n % 7 < 2 || n % 7 == 3) ? round : 0);
 }
 
-/* The stack pointer moves both ways between samples. */
+/* The stack pointer moves both ways between samples. The nap outlasts the longest interval. */
 static __attribute__((noinline)) void sleep_under(const __u64 *marks, size_t size)
 {
 	asm volatile("" : : "r"(marks), "r"(alloca(size)) : "memory");
-	usleep(100 * 1000);
+	usleep(150 * 1000);
 	asm volatile("" : : : "memory");
 }
 
